@@ -1,0 +1,19 @@
+// The annotations that let one source compile for the GPU and, under a plain C++ compiler, for the host alone.
+#pragma once
+
+#ifdef __CUDACC__
+#define SLABKIT_HD __host__ __device__
+#else
+#define SLABKIT_HD
+#endif
+
+#define SLABKIT_NOINLINE SLABKIT_HD __attribute__((noinline))
+
+// On the device, an array stays in registers only if its loops are unrolled and the functions that share it inlined.
+#ifdef __CUDA_ARCH__
+#define SLABKIT_INLINE SLABKIT_HD __forceinline__
+#define SLABKIT_UNROLL _Pragma("unroll")
+#else
+#define SLABKIT_INLINE SLABKIT_HD inline
+#define SLABKIT_UNROLL
+#endif

@@ -1,0 +1,128 @@
+// What a structure writes, and what it gets for it.
+//
+// A structure writes a *core*: a small, trivially copyable view of its nodes. `basic_map`, `basic_set` and
+// `basic_multimap` turn a core into an owner with a ref and bulk calls.
+//
+// Every lane of `context.lanes` calls an operation together, each with its own arguments, and gets its own result. The
+// lanes may pool their work or ignore each other. The call is pinned, and its keys are valid.
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <cuda/std/optional>
+#include <cuda/std/utility>
+
+#include <slabkit/kernels/backend.cuh>
+#include <slabkit/structures/core/context.cuh>
+#include <slabkit/structures/core/keys.cuh>
+#include <slabkit/structures/core/status.cuh>
+
+namespace slabkit {
+namespace archetype {
+
+/// Sees a quiet structure's pairs and blocks.
+struct visitor {
+  /// Whether `require` does anything. A walk may look at other parts' nodes only if it does.
+  static constexpr bool checks = true;
+  /// Once for each pair, in key order if the structure has one.
+  SLABKIT_HD void pair(const auto& key, const auto& value);
+  /// Once for each block from `context::allocate`, after the walk's last read of it: the visitor may free it.
+  SLABKIT_HD void block(void* block, std::size_t bytes);
+  /// `invariant` is a string literal that says what should hold.
+  SLABKIT_HD void require(bool holds, const char* invariant);
+};
+
+/// A position among the keys: true for every key before it, and false for the rest.
+struct position {
+  SLABKIT_HD bool operator()(const auto& key) const;
+};
+
+/// Takes a pair, and says whether it wants the next.
+struct reader {
+  SLABKIT_HD bool operator()(const auto& key, const auto& value) const;
+};
+
+/// A pure function from the old value to the new.
+struct change {
+  template <class Value>
+  SLABKIT_HD Value operator()(const Value& value) const;
+};
+
+}  // namespace archetype
+
+/// The nodes and set-up. `state` is the one block that lasts as long as the structure: the owner allocates it, zeroes
+/// it, and calls `set_up` on one thread, which must not allocate. `bytes_for` bounds the pool bytes that a number of
+/// pairs take.
+template <class Core>
+concept has_set_up =
+    std::is_trivially_copyable_v<Core> && backend<typename Core::backend_type> &&
+    requires(Core core, typename Core::state* state, slab_allocator_ref<typename Core::backend_type> pool,
+             typename Core::key_compare compare) {
+      typename Core::key_type;
+      typename Core::mapped_type;
+      Core(state, pool, compare);
+      core.set_up();
+      { Core::bytes_for(std::size_t{}) } -> std::convertible_to<std::size_t>;
+    };
+
+template <class Core>
+concept has_find = requires(Core core, context<typename Core::backend_type>& call, typename Core::key_type key) {
+  { core.find(call, key) } -> std::same_as<cuda::std::optional<typename Core::mapped_type>>;
+};
+
+/// Gives `inserted` or `present` with the value now stored, or `out_of_memory` having changed nothing.
+template <class Core>
+concept has_insert = requires(Core core, context<typename Core::backend_type>& call, typename Core::key_type key,
+                              typename Core::mapped_type value) {
+  { core.insert(call, key, value) } -> std::same_as<insertion<typename Core::mapped_type>>;
+};
+
+/// Says whether the key was present. It works when the pool is full.
+template <class Core>
+concept has_erase = requires(Core core, context<typename Core::backend_type>& call, typename Core::key_type key) {
+  { core.erase(call, key) } -> std::same_as<bool>;
+};
+
+/// A walk over the nodes of a quiet structure, cut into `parts` that different threads take. `start(parts, parts)` is
+/// the end, and parts may be empty or uneven. All starts are found before any walk begins.
+template <class Core>
+concept has_walk = requires(Core core, typename Core::place place, archetype::visitor visitor, std::size_t part) {
+  { core.start(part, part) } -> std::same_as<typename Core::place>;
+  core.walk(place, place, visitor);
+};
+
+/// Gets the owner, the per-thread ref, the bulk calls and the set.
+template <class Core>
+concept point_core = has_set_up<Core> && has_find<Core> && has_insert<Core> && has_erase<Core> && has_walk<Core>;
+
+/// Replaces a value atomically, giving `assigned`, `absent` or `out_of_memory`. Gets `update` and `insert_or_assign`.
+template <class Core>
+concept has_update = requires(Core core, context<typename Core::backend_type>& call, typename Core::key_type key) {
+  { core.update(call, key, archetype::change{}) } -> std::same_as<status>;
+};
+
+/// Also seeks and steps in key order, and gets bounds, ranges and the multimap. `scan` gives the reader the pairs from
+/// a position on, and `last_before` gives the pair just before one. Neither misses a key that is present throughout,
+/// nor gives one that is absent throughout. Neither is collective: any lane may call them alone.
+template <class Core>
+concept ordered_core = point_core<Core> && requires(Core core, archetype::position before, archetype::reader reader) {
+  core.scan(before, reader);
+  {
+    core.last_before(before)
+  } -> std::same_as<cuda::std::optional<cuda::std::pair<typename Core::key_type, typename Core::mapped_type>>>;
+};
+
+/// An owner with the bulk calls. A batch-only structure writes these itself, and nothing else.
+template <class Map>
+concept bulk_map = requires(Map map, typename Map::key_type* keys, typename Map::mapped_type* values, bool* found) {
+  typename Map::backend_type;
+  { map.insert(keys, keys, values) } -> std::same_as<std::size_t>;
+  { map.erase(keys, keys) } -> std::same_as<std::size_t>;
+  map.find(keys, keys, values, found);
+  { map.size() } -> std::same_as<std::size_t>;
+};
+
+}  // namespace slabkit
