@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -12,6 +11,7 @@
 #include <cuda/std/functional>
 
 #include <slabkit/kernels/config.cuh>
+#include <slabkit/kernels/primitives/order.cuh>
 
 namespace slabkit {
 
@@ -49,10 +49,6 @@ class invalid_key : public std::invalid_argument {
  private:
   std::size_t count_;
 };
-
-template <class Compare, class Key>
-concept ascending = std::is_same_v<Compare, cuda::std::less<Key>> || std::is_same_v<Compare, cuda::std::less<>> ||
-                    std::is_same_v<Compare, std::less<Key>> || std::is_same_v<Compare, std::less<>>;
 
 /// Specialized, with a static `of(key)`, for orders that the library supplies: an unsigned number that never falls as
 /// the key rises. Such an order runs no user code, so it may be applied to a torn key.
