@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.25)
+project(slabkit VERSION 0.1.0 DESCRIPTION "Concurrent GPU data structures" LANGUAGES CXX)
+
+option(SLABKIT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(SLABKIT_BUILD_EXPERIMENTS "Build the experiments" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/library.cmake)
+slabkit_define_library("${PROJECT_SOURCE_DIR}/include")
+
+if(SLABKIT_BUILD_TESTS OR SLABKIT_BUILD_EXPERIMENTS)
+  include(cmake/kit.cmake)
+endif()

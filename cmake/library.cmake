@@ -1,0 +1,36 @@
+# Defines slabkit::slabkit over a folder of headers. A checkout and an installed package both call this.
+function(slabkit_define_library include_dir)
+  if(TARGET slabkit::slabkit)
+    return()
+  endif()
+
+  # nvcc brings its own CCCL. A host compiler is given the same one where there is a toolkit.
+  find_program(SLABKIT_NVCC nvcc HINTS "${CUDAToolkit_ROOT}/bin" PATHS /usr/local/cuda/bin)
+  set(toolkits ${CCCL_ROOT} $ENV{CCCL_ROOT})
+  foreach(nvcc IN ITEMS ${CMAKE_CUDA_COMPILER} ${SLABKIT_NVCC})
+    if(EXISTS "${nvcc}")
+      file(REAL_PATH "${nvcc}" nvcc)
+      cmake_path(GET nvcc PARENT_PATH bin)
+      list(APPEND toolkits "${bin}/..")
+    endif()
+  endforeach()
+  find_path(SLABKIT_CCCL_INCLUDE_DIR cuda/std/version
+            HINTS ${toolkits} PATH_SUFFIXES include/cccl include libcudacxx/include
+            DOC "The folder that holds CCCL's cuda/std")
+  if(NOT SLABKIT_CCCL_INCLUDE_DIR)
+    message(FATAL_ERROR "slabkit needs CCCL 3: install the CUDA Toolkit 13, or set CCCL_ROOT to a copy of CCCL.")
+  endif()
+
+  set(THREADS_PREFER_PTHREAD_FLAG ON)
+  find_package(Threads REQUIRED GLOBAL)
+
+  add_library(slabkit INTERFACE)
+  add_library(slabkit::slabkit ALIAS slabkit)
+  target_include_directories(slabkit INTERFACE "${include_dir}")
+  target_include_directories(slabkit SYSTEM INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${SLABKIT_CCCL_INCLUDE_DIR}>")
+  target_compile_features(slabkit INTERFACE cxx_std_20)
+  # CMake knows cuda_std_20 for nvcc only from 3.25.2.
+  set(nvcc_flags -std=c++20 --extended-lambda --expt-relaxed-constexpr)
+  target_compile_options(slabkit INTERFACE "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${nvcc_flags}>")
+  target_link_libraries(slabkit INTERFACE Threads::Threads)
+endfunction()

@@ -1,0 +1,1 @@
+# One line a structure or tuned variant. cmake/register.cmake describes the arguments.
