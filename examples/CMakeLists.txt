@@ -1,0 +1,10 @@
+# Each NAME.cu is built for the gpu and cpu backends, and each NAME.gpu.cu for the gpu alone.
+file(GLOB sources CONFIGURE_DEPENDS *.cu)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  if(source MATCHES "\\.gpu\\.cu$")
+    slabkit_add_example(${name} "${source}" BACKENDS gpu)
+  else()
+    slabkit_add_example(${name} "${source}")
+  endif()
+endforeach()
