@@ -1,6 +1,7 @@
 """Asks the CUDA driver, with no toolkit, whether there is a GPU that CUDA 13 can use."""
 
 import ctypes
+import os
 from dataclasses import dataclass
 
 OLDEST_ARCHITECTURE = 75
@@ -14,6 +15,10 @@ class Gpu:
 
     architecture: int = 0
     problem: str = ""
+
+
+def gpu_is_required() -> bool:
+    return os.environ.get("SLABKIT_REQUIRE_GPU") == "1"
 
 
 def find_gpu(driver_library: str = "libcuda.so.1") -> Gpu:
