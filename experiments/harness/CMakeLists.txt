@@ -1,0 +1,1 @@
+slabkit_add_experiment(SOURCES axis.cpp machine.cu main.cpp plan.cpp runner.cpp text.cpp)
