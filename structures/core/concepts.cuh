@@ -80,10 +80,10 @@ concept has_insert = requires(Core core, context<typename Core::backend_type>& c
   { core.insert(call, key, value) } -> std::same_as<insertion<typename Core::mapped_type>>;
 };
 
-/// Says whether the key was present. It works when the pool is full.
+/// Gives the value that it removed, if the key was present. It works when the pool is full.
 template <class Core>
 concept has_erase = requires(Core core, context<typename Core::backend_type>& call, typename Core::key_type key) {
-  { core.erase(call, key) } -> std::same_as<bool>;
+  { core.erase(call, key) } -> std::same_as<cuda::std::optional<typename Core::mapped_type>>;
 };
 
 /// A walk over the nodes of a quiet structure, cut into `parts` that different threads take. `start(parts, parts)` is
@@ -113,6 +113,42 @@ concept ordered_core = point_core<Core> && requires(Core core, archetype::positi
   {
     core.last_before(before)
   } -> std::same_as<cuda::std::optional<cuda::std::pair<typename Core::key_type, typename Core::mapped_type>>>;
+};
+
+// The rest of a core is optional, and only for speed.
+
+/// `enter` is called on a thread's own copy of the core after each pin, to fetch what the operations will share.
+template <class Core>
+concept has_enter = requires(Core core) { core.enter(); };
+
+/// `sample(part, parts)` is a key about that far through the structure, if there is one. It is called pinned, beside
+/// updates, and lets many warps erase one range.
+template <class Core>
+concept has_sample = requires(Core core, std::size_t part) {
+  { core.sample(part, part) } -> std::same_as<cuda::std::optional<typename Core::key_type>>;
+};
+
+/// Memory outside the pool, held by the owner. `fit` is told the number of pairs to expect, from a call that may wait,
+/// and `reattach` that the state has been set up afresh.
+template <class Core>
+concept has_annex = requires(typename Core::annex annex, Core core, stream_ref<typename Core::backend_type> stream) {
+  annex.fit(core, std::size_t{}, stream);
+  annex.reattach(core, stream);
+  { annex.bytes() } -> std::same_as<std::size_t>;
+};
+
+/// `sorts(batch, size)` says whether a batch is worth sorting first, given a recent size of the structure.
+template <class Core>
+concept likes_sorted_batches = requires(std::size_t count) {
+  { Core::sorts(count, count) } -> std::same_as<bool>;
+};
+
+/// `append` is offered each sorted batch, with its repeats, and enqueues work that takes the whole batch or none of it.
+/// If it takes it, it keeps the last of equal keys, and stores their number in `*taken`, which starts as zero.
+template <class Core>
+concept has_append = requires(Core core, const typename Core::key_type* keys, const typename Core::mapped_type* values,
+                              ledger* books, std::uint64_t* taken, stream_ref<typename Core::backend_type> stream) {
+  core.append(keys, values, std::size_t{}, books, taken, stream);
 };
 
 /// An owner with the bulk calls. A batch-only structure writes these itself, and nothing else.

@@ -1,0 +1,115 @@
+// A bulk update's items, made ready for its kernel.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include <slabkit/kernels/buffer.cuh>
+#include <slabkit/kernels/primitives/copy.cuh>
+#include <slabkit/kernels/primitives/sort.cuh>
+#include <slabkit/structures/core/query_kernels.cuh>
+#include <slabkit/structures/core/update_kernels.cuh>
+
+namespace slabkit::detail {
+
+/// Arrays of a batch's keys and values, with whatever scratch they needed. The kernels see only arrays, so that each
+/// is compiled once whatever the iterators.
+template <class Key, class Value, class Backend>
+class batch {
+ public:
+  /// `values` may be `discard`.
+  template <class Keys, class Values>
+  batch(Keys first, Keys last, Values values, stream_ref<Backend> stream)
+      : view_{nullptr, nullptr, batch_size(first, last), false}, stream_(stream) {
+    if (view_.count == 0) return;
+    require_accessible<Backend>(first, values);
+    view_.keys = as_array<Key, Backend>(first, view_.count, keys_, stream);
+    if constexpr (!std::is_same_v<Values, discard_t>) {
+      view_.values = as_array<Value, Backend>(values, view_.count, values_, stream);
+    }
+  }
+
+  [[nodiscard]] const batch_view<Key, Value>& view() const { return view_; }
+  [[nodiscard]] std::size_t size() const { return view_.count; }
+
+  /// Stably, and with the values if `WithValues`.
+  template <bool WithValues, class Compare>
+  void sort(Compare compare) {
+    view_.sorted = true;
+    if (view_.count < 2) return;
+    scratch<Key, Backend> keys(view_.count, stream_);
+    if constexpr (WithValues) {
+      scratch<Value, Backend> values(view_.count, stream_);
+      sort_pairs<Backend>(view_.keys, keys.data(), view_.values, values.data(), view_.count, compare, stream_);
+      values_ = std::move(values);
+      view_.values = values_.data();
+    } else {
+      sort_keys<Backend>(view_.keys, keys.data(), view_.count, compare, stream_);
+    }
+    keys_ = std::move(keys);
+    view_.keys = keys_.data();
+  }
+
+ private:
+  batch_view<Key, Value> view_;
+  stream_ref<Backend> stream_;
+  scratch<Key, Backend> keys_;
+  scratch<Value, Backend> values_;
+};
+
+/// A batch on its way into a structure.
+template <class Core, bool Assign>
+class insertion_job {
+  using backend_type = typename Core::backend_type;
+  using stored_key = typename Core::key_type;
+  using mapped_type = typename Core::mapped_type;
+  using form = key_form<stored_key, typename Core::key_compare>;
+
+ public:
+  using batch_type = batch<typename form::key_type, mapped_type, backend_type>;
+
+  /// `items` must outlive the job. With `Assign` the last of equal keys must win, which takes a sort.
+  insertion_job(const operations<Core>& ops, batch_type& items, bool worth_sorting, stream_ref<backend_type> stream)
+      : ops_(ops), worth_sorting_(worth_sorting), order_(items.size(), worth_sorting || Assign), stream_(stream) {
+    if (worth_sorting || Assign) items.template sort<!std::is_same_v<mapped_type, no_value>>(form::user_order(ops.order));
+    const auto& given = items.view();
+    if constexpr (form::is_multi) {
+      stamped_ = scratch<stored_key, backend_type>(given.count, stream);
+      stamp_keys(ops, given.keys, stamped_.data(), given.count, stream);
+      view_ = {stamped_.data(), given.values, given.count, given.sorted};
+    } else {
+      view_ = given;
+    }
+  }
+
+  [[nodiscard]] std::size_t warps() const { return order_.warps(); }
+
+  void enqueue(const insertion_log& log) const {
+    scratch<std::uint64_t, backend_type> appended;
+    if constexpr (has_append<Core>) {
+      if (worth_sorting_ && !log.retrying) {
+        appended = scratch<std::uint64_t, backend_type>(1, stream_);
+        appended.zero(stream_);
+        ops_.core.append(view_.keys, view_.values, view_.count, ops_.books, appended.data(), stream_);
+      }
+    }
+    launch_warps<backend_type>(warps(), insert_kernel<Core, Assign>{ops_, view_, order_, log, appended.data()}, stream_);
+  }
+
+  /// See `withdraw_kernel`.
+  void withdraw_if_refused(const receipt* outcome, const insertion_log& log) const {
+    const std::size_t withdrawers = std::min<std::size_t>(warps(), 2048);
+    launch_warps<backend_type>(withdrawers, withdraw_kernel<Core>{ops_, view_, outcome, log, withdrawers}, stream_);
+  }
+
+ private:
+  operations<Core> ops_;
+  bool worth_sorting_;
+  work_order<backend_type> order_;
+  stream_ref<backend_type> stream_;
+  scratch<stored_key, backend_type> stamped_;
+  batch_view<stored_key, mapped_type> view_{};
+};
+
+}  // namespace slabkit::detail

@@ -1,0 +1,125 @@
+// A core's operations as a tile calls them: pinned, counted, and retried when memory can be reclaimed.
+// Refs and bulk calls both come through here. Every call is collective over `lanes`.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <cuda/std/optional>
+
+#include <slabkit/structures/core/concepts.cuh>
+#include <slabkit/structures/core/queries.cuh>
+
+namespace slabkit::detail {
+
+/// A core and its call, as a source for `queries`.
+template <class Core>
+struct pinned_core {
+  using key_type = typename Core::key_type;
+  using mapped_type = typename Core::mapped_type;
+  using key_compare = typename Core::key_compare;
+
+  Core core;
+  context<typename Core::backend_type>* call;
+
+  [[nodiscard]] SLABKIT_INLINE auto find(const key_type& key) const { return core.find(*call, key); }
+  SLABKIT_INLINE void scan(const auto& position, auto reader) const { core.scan(position, reader); }
+  [[nodiscard]] SLABKIT_INLINE auto last_before(const auto& position) const { return core.last_before(position); }
+  /// Names the lanes that will ask the next `find` together.
+  SLABKIT_INLINE void regroup(tile<typename Core::backend_type> lanes) const { call->lanes = lanes; }
+};
+
+template <class Core>
+struct operations {
+  using backend_type = typename Core::backend_type;
+  using key_type = typename Core::key_type;
+  using mapped_type = typename Core::mapped_type;
+  using key_compare = typename Core::key_compare;
+  using lanes_type = tile<backend_type>;
+  using call_type = context<backend_type>;
+
+  Core core;
+  slab_allocator_ref<backend_type> pool;
+  ledger* books;
+  key_compare order;
+
+  /// Calls `ask(queries)` under one pin.
+  template <class Ask>
+  SLABKIT_INLINE auto read(lanes_type lanes, Ask ask) const {
+    call_type call(lanes, pool);
+    return ask(queries<pinned_core<Core>>({entered(), &call}, order));
+  }
+
+  [[nodiscard]] SLABKIT_INLINE insertion<mapped_type> insert(lanes_type lanes, const key_type& key,
+                                                             const mapped_type& value) const {
+    for (;;) {
+      const insertion<mapped_type> result = insert_once(lanes, key, value);
+      if (!may_retry(lanes, result.status)) return result;
+    }
+  }
+
+  template <class Change>
+  [[nodiscard]] SLABKIT_INLINE status update(lanes_type lanes, const key_type& key, Change change) const {
+    for (;;) {
+      const status result = update_once(lanes, key, change);
+      if (!may_retry(lanes, result)) return result;
+    }
+  }
+
+  /// It takes effect in whichever of the two steps succeeds. Both fail only when another thread erases in between.
+  [[nodiscard]] SLABKIT_INLINE status insert_or_assign(lanes_type lanes, const key_type& key,
+                                                       const mapped_type& value) const {
+    for (;;) {
+      status result = insert(lanes, key, value).status;
+      lanes = lanes.partition(result == status::present);
+      if (result != status::present) return result;
+      result = update(lanes, key, [&](const mapped_type& /*old*/) { return value; });
+      lanes = lanes.partition(result == status::absent);
+      if (result != status::absent) return result;
+    }
+  }
+
+  [[nodiscard]] SLABKIT_INLINE cuda::std::optional<mapped_type> erase(lanes_type lanes, const key_type& key) const {
+    call_type call(lanes, pool);
+    const cuda::std::optional<mapped_type> removed = entered().erase(call, key);
+    call.settle(*books, removed ? -1 : 0);
+    return removed;
+  }
+
+  /// The first of `count` stamps that nobody else will get. Not collective.
+  [[nodiscard]] SLABKIT_INLINE std::uint64_t take_stamps(std::uint64_t count) const {
+    return backend_type::fetch_add(&books->stamps, count, relaxed{});
+  }
+
+ private:
+  [[nodiscard]] SLABKIT_INLINE Core entered() const {
+    Core copy = core;
+    if constexpr (has_enter<Core>) copy.enter();
+    return copy;
+  }
+
+  [[nodiscard]] SLABKIT_INLINE insertion<mapped_type> insert_once(lanes_type lanes, const key_type& key,
+                                                                  const mapped_type& value) const {
+    call_type call(lanes, pool);
+    const insertion<mapped_type> result = entered().insert(call, key, value);
+    call.settle(*books, result.status == status::inserted ? 1 : 0);
+    return result;
+  }
+
+  template <class Change>
+  [[nodiscard]] SLABKIT_INLINE status update_once(lanes_type lanes, const key_type& key, Change change) const {
+    call_type call(lanes, pool);
+    const status result = entered().update(call, key, change);
+    call.settle(*books, 0);
+    return result;
+  }
+
+  /// The caller's own pin may have been what held memory back, so this is asked after the pin has gone. Narrows
+  /// `lanes` to those that were refused.
+  SLABKIT_INLINE bool may_retry(lanes_type& lanes, status result) const {
+    lanes = lanes.partition(result == status::out_of_memory);
+    return result == status::out_of_memory && lanes.any(lanes.leads() && pool.collect());
+  }
+};
+
+}  // namespace slabkit::detail
