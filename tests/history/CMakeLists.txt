@@ -1,0 +1,1 @@
+slabkit_add_test(history SOURCES tests.cpp LIBRARIES slabkit_history)
