@@ -10,3 +10,7 @@ slabkit_define_library("${PROJECT_SOURCE_DIR}/include")
 if(SLABKIT_BUILD_TESTS OR SLABKIT_BUILD_EXPERIMENTS)
   include(cmake/kit.cmake)
 endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/package.cmake)
+endif()

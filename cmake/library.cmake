@@ -21,16 +21,18 @@ function(slabkit_define_library include_dir)
     message(FATAL_ERROR "slabkit needs CCCL 3: install the CUDA Toolkit 13, or set CCCL_ROOT to a copy of CCCL.")
   endif()
 
-  set(THREADS_PREFER_PTHREAD_FLAG ON)
-  find_package(Threads REQUIRED GLOBAL)
-
-  add_library(slabkit INTERFACE)
-  add_library(slabkit::slabkit ALIAS slabkit)
-  target_include_directories(slabkit INTERFACE "${include_dir}")
-  target_include_directories(slabkit SYSTEM INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${SLABKIT_CCCL_INCLUDE_DIR}>")
-  target_compile_features(slabkit INTERFACE cxx_std_20)
+  # Imported, so that a user's exported targets may link it. Its warnings show only in slabkit's own build.
+  add_library(slabkit::slabkit INTERFACE IMPORTED GLOBAL)
+  if(PROJECT_NAME STREQUAL "slabkit" AND PROJECT_IS_TOP_LEVEL)
+    set_target_properties(slabkit::slabkit PROPERTIES SYSTEM OFF)
+  endif()
+  target_include_directories(slabkit::slabkit INTERFACE "${include_dir}")
+  target_include_directories(slabkit::slabkit SYSTEM INTERFACE
+                             "$<$<COMPILE_LANGUAGE:CXX>:${SLABKIT_CCCL_INCLUDE_DIR}>")
+  target_compile_features(slabkit::slabkit INTERFACE cxx_std_20)
   # CMake knows cuda_std_20 for nvcc only from 3.25.2.
   set(nvcc_flags -std=c++20 --extended-lambda --expt-relaxed-constexpr)
-  target_compile_options(slabkit INTERFACE "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${nvcc_flags}>")
-  target_link_libraries(slabkit INTERFACE Threads::Threads)
+  target_compile_options(slabkit::slabkit INTERFACE "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${nvcc_flags}>")
+  # FindThreads would refuse a project whose only language is CUDA.
+  target_link_libraries(slabkit::slabkit INTERFACE pthread)
 endfunction()

@@ -102,7 +102,7 @@ def lint_files(files: Sequence[Path]) -> None:
         with ThreadPoolExecutor(CORES) as pool:
             failures = list(pool.map(_passes, commands)).count(False)
     if failures:
-        raise UserError(f"{failures} of {len(commands)} checks failed; scripts/format mends formatting")
+        raise UserError(f"{failures} of {len(commands)} checks failed")
     say(f"{len(commands)} checks of {len(files)} files passed")
 
 

@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import os
 import shlex
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -78,6 +79,7 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 
 def exit_after(main: Callable[[], object]) -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up, as for Ctrl-C.
     try:
         main()
     except (UserError, OSError) as error:
