@@ -1,0 +1,82 @@
+// Checked mode. It does without the lists, so the bitmaps alone say whether a block is allocated.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+#include <slabkit/allocators/slab_allocator/page.cuh>
+#include <slabkit/allocators/slab_allocator/retired_blocks.cuh>
+
+namespace slabkit {
+
+/// A checked pool was asked to free or retire something that was not an allocated block. It ignored those calls.
+class invalid_free : public std::logic_error {
+ public:
+  explicit invalid_free(const detail::misuse_record& seen) : std::logic_error(describe(seen)), seen_(seen) {}
+
+  [[nodiscard]] std::size_t double_frees() const noexcept { return seen_.double_frees; }
+  [[nodiscard]] std::size_t foreign_pointers() const noexcept { return seen_.foreign_pointers; }
+
+ private:
+  static std::string describe(const detail::misuse_record& seen) {
+    std::ostringstream text;
+    text << "slabkit: " << seen.double_frees << " double frees and " << seen.foreign_pointers
+         << " pointers that are not blocks of this pool; the last was 0x" << std::hex << seen.last_address;
+    return text.str();
+  }
+
+  detail::misuse_record seen_;
+};
+
+namespace detail {
+
+template <backend Backend>
+class checked_calls {
+ public:
+  SLABKIT_NOINLINE static void deallocate(pool_layout<Backend> pool, void* block) {
+    const size_class size = allocated_size(pool, block);
+    if (!size) return;
+    const block_run run = block_run::of_block(pool.number_of(block, size));
+    Backend::note_freed(block, size.bytes());
+    if ((Backend::fetch_and(pool.used(run.group()), ~run.mask(), release{}) & run.mask()) == 0) double_free(pool, block);
+    pool.vacant().insert(run.page());
+  }
+
+  /// The class of `block` if it is allocated and not retired. Otherwise none, and the misuse is recorded.
+  SLABKIT_NOINLINE static size_class allocated_size(pool_layout<Backend> pool, const void* block) {
+    const std::uint64_t number = pool.offset_of(block) >> pool.page_shift;
+    if (number >= pool.end_page()) return foreign(pool, block);
+    const page<Backend> holder(pool, static_cast<std::uint32_t>(number));
+    const size_class size = holder.header().size();
+    if (!size) return foreign(pool, block);
+    const std::uint32_t nearest = pool.number_of(block, size);
+    const bool past_last = nearest - (holder.first_group() * group_blocks) >= holder.blocks(size);
+    if (past_last || pool.address_of(nearest, size) != block) return foreign(pool, block);
+
+    const block_run run = block_run::of_block(nearest);
+    const retired_word retired{Backend::load(pool.retired(run.group()), relaxed{})};
+    const std::uint32_t allocated = Backend::load(pool.used(run.group()), relaxed{}) & ~retired.mask();
+    return (allocated & run.mask()) != 0 ? size : double_free(pool, block);
+  }
+
+  SLABKIT_INLINE static size_class double_free(pool_layout<Backend> pool, const void* block) {
+    return record(pool, &pool.control->misuse.double_frees, block);
+  }
+
+ private:
+  SLABKIT_INLINE static size_class foreign(pool_layout<Backend> pool, const void* block) {
+    return record(pool, &pool.control->misuse.foreign_pointers, block);
+  }
+
+  SLABKIT_INLINE static size_class record(pool_layout<Backend> pool, std::uint64_t* count, const void* block) {
+    Backend::store(&pool.control->misuse.last_address, reinterpret_cast<std::uintptr_t>(block), relaxed{});
+    Backend::fetch_add(count, 1, relaxed{});
+    return {};
+  }
+};
+
+}  // namespace detail
+}  // namespace slabkit

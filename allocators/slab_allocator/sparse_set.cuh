@@ -1,0 +1,103 @@
+// A lock-free set of up to 2^20 numbers that says where to look for something: a bitmap under two levels of summary.
+//
+// The set may hold numbers that no longer belong, but must not lose one that does. So a thread inserts a number
+// *after* making it belong, and a thread that erases one looks again *afterwards*, and puts it back if it belongs.
+// `insert` releases and `erase` acquires: either the eraser sees the inserter's change, or the insertion comes last.
+// Each summary level follows the same rule towards the level below, and is pruned by searches.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <cuda/std/bit>
+
+#include <slabkit/allocators/slab_allocator/bits.cuh>
+#include <slabkit/kernels/backend.cuh>
+
+namespace slabkit::detail {
+
+inline constexpr std::uint32_t no_member = ~0U;
+inline constexpr std::uint32_t set_roots = 4;
+
+/// `Words::at(level, index)` gives a word's address; level 0 has the members, and level 2 has `set_roots` words.
+template <backend Backend, class Words>
+class sparse_set {
+ public:
+  SLABKIT_INLINE explicit sparse_set(Words words) : words_(words) {}
+
+  /// The members from `64 * index` on, a bit each.
+  [[nodiscard]] SLABKIT_INLINE std::uint64_t leaf(std::uint32_t index) const { return read(0, index); }
+
+  SLABKIT_INLINE void insert(std::uint32_t member) const { insert_leaf(member / 64, bit(member)); }
+  SLABKIT_INLINE void insert_leaf(std::uint32_t index, std::uint64_t members) const { raise(0, index, members); }
+
+  SLABKIT_INLINE void erase(std::uint32_t member) const {
+    Backend::fetch_and(words_.at(0, member / 64), ~bit(member), acquire{});
+  }
+
+  /// The least member that is at least `from`, or `no_member`.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t next(std::uint32_t from) const {
+    for (int level = top; from < capacity;) {
+      const std::uint32_t position = from >> (6 * level);
+      const std::uint64_t all = read(level, position / 64);
+      const std::uint64_t ahead = all >> (position % 64);
+      if (ahead == 0) {
+        if (all == 0 && level != top) prune(level, position / 64);
+        from = ((position / 64) + 1) << (6 * (level + 1));
+        level = top;
+        continue;
+      }
+      if ((ahead & 1) == 0) from = (position + cuda::std::countr_zero(ahead)) << (6 * level);
+      if (level-- == 0) return from;
+    }
+    return no_member;
+  }
+
+  /// A member picked by `random`, or `no_member`.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t any(std::uint32_t random) const {
+    while (true) {
+      std::uint64_t roots = 0;
+      SLABKIT_UNROLL
+      for (std::uint32_t root = 0; root < set_roots; ++root) roots |= read(top, root) != 0 ? bit(root) : 0;
+      if (roots == 0) return no_member;
+      std::uint32_t index = any_bit(roots, random);
+      for (int level = top;; --level) {
+        const std::uint64_t children = read(level, index);
+        if (children == 0) {
+          if (level != top) prune(level, index);
+          break;
+        }
+        random = scramble(random);
+        index = (index * 64) + any_bit(children, random);
+        if (level == 0) return index;
+      }
+    }
+  }
+
+ private:
+  static constexpr int top = 2;
+  static constexpr std::uint32_t capacity = set_roots << 18;
+
+  SLABKIT_INLINE static std::uint64_t bit(std::uint32_t position) { return std::uint64_t{1} << (position % 64); }
+
+  [[nodiscard]] SLABKIT_INLINE std::uint64_t read(int level, std::uint32_t index) const {
+    return Backend::load(words_.at(level, index), relaxed{});
+  }
+
+  SLABKIT_INLINE void raise(int level, std::uint32_t index, std::uint64_t bits) const {
+    while (Backend::fetch_or(words_.at(level, index), bits, release{}) == 0 && level++ != top) {
+      bits = bit(index);
+      index /= 64;
+    }
+  }
+
+  /// Takes a word that was seen empty out of the summary above it.
+  SLABKIT_INLINE void prune(int level, std::uint32_t index) const {
+    Backend::fetch_and(words_.at(level + 1, index / 64), ~bit(index), acquire{});
+    if (read(level, index) != 0) raise(level + 1, index / 64, bit(index));
+  }
+
+  Words words_;
+};
+
+}  // namespace slabkit::detail
