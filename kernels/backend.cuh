@@ -48,6 +48,7 @@ template <class B>
 concept has_runtime = requires(void* memory, std::size_t bytes, typename B::stream_ref stream) {
   typename B::stream;
   typename B::address_space;
+  typename B::mutex;
   { B::on_host } -> std::convertible_to<bool>;
   B::resident_threads();
   B::wait(stream);

@@ -23,6 +23,7 @@ class simulated : public detail::host_memory {
   static constexpr const char* name = "simulated";
   static constexpr int warp_size = 32;
   using address_space = simulator::address_space;
+  using mutex = simulator::mutex;
 
   /// Runs `scenario()` or `scenario(seed)` once for each seed. The scenario builds its own structures, and throws if it
   /// sees a wrong result. Any failure becomes a `simulation_failure` that names the seed.

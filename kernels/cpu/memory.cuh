@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <mutex>
 #include <new>
 
 #include <sys/mman.h>
@@ -43,6 +44,7 @@ class host_memory {
   using address_space = host_address_space;
   struct stream_ref {};
   using stream = stream_ref;
+  using mutex = std::mutex;
 
   static bool available() { return true; }
   static void wait(stream_ref /*on*/ = {}) {}

@@ -39,6 +39,9 @@ __global__ void __launch_bounds__(block_threads, BlocksPerProcessor) run_threads
 
 class gpu_runtime {
  public:
+  /// For host code that holds a lock while it launches or waits.
+  using mutex = std::mutex;
+
   /// A `cuda::stream_ref` that defaults to the default stream.
   struct stream_ref : cuda::stream_ref {
     stream_ref(cudaStream_t handle = nullptr) : cuda::stream_ref(handle) {}
@@ -144,9 +147,9 @@ class gpu_runtime {
   }
 
   static cudaMemPool_t scratch_pool() {
-    static std::mutex mutex;
+    static mutex guard;
     static std::map<int, cudaMemPool_t> pools;
-    const std::scoped_lock lock(mutex);
+    const std::scoped_lock lock(guard);
     cudaMemPool_t& pool = pools[device()];
     if (pool == nullptr) pool = make_scratch_pool();
     return pool;

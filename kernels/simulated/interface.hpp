@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -87,6 +88,20 @@ void pause();
 void* scramble(void* memory, std::size_t bytes);
 void note_allocated(const void* block, std::size_t bytes);
 void note_freed(const void* block, std::size_t bytes);
+
+/// The simulator's host threads share one real thread, so a `std::mutex` held across a launch would hang it.
+class mutex {
+ public:
+  void lock() {
+    // While a failure unwinds, the holder may have been abandoned.
+    while (held_ && std::uncaught_exceptions() == 0) launch(1, [](std::size_t /*thread*/) { pause(); });
+    held_ = true;
+  }
+  void unlock() { held_ = false; }
+
+ private:
+  bool held_ = false;
+};
 
 /// As the CPU backend's, but small ones are kept for the next schedule, which saves their page faults.
 class address_space {
