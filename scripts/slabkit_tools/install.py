@@ -102,7 +102,7 @@ def _requirements(groups: Sequence[str]) -> list[str]:
 
 
 def _satisfies(python: Path, requirements: Sequence[str]) -> bool:
-    return output([python, "-I", Path(__file__).with_name("satisfied.py"), *requirements]) is not None
+    return output([python, Path(__file__).with_name("satisfied.py"), *requirements]) is not None
 
 
 def _in_environment(requirements: Sequence[str]) -> Path:

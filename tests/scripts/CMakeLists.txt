@@ -1,0 +1,2 @@
+slabkit_add_python_test(report test_report.py)
+slabkit_add_python_test(commands test_commands.py)
