@@ -94,7 +94,7 @@ class epoch_clock {
     lane_mask together_;
   };
 
-  [[nodiscard]] SLABKIT_INLINE epoch now() const { return {Backend::load(&now_, acquire{})}; }
+  [[nodiscard]] SLABKIT_INLINE epoch now() const { return epoch{Backend::load(&now_, acquire{})}; }
 
   /// The epoch of a live pin, from its parity and a reading of the clock taken while it lives.
   SLABKIT_INLINE static epoch joined(std::uint32_t parity, epoch now) { return {now.number - ((now.number ^ parity) % 2)}; }

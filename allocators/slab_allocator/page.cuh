@@ -46,7 +46,7 @@ class page {
   SLABKIT_INLINE page(pool_layout<Backend> pool, std::uint32_t number) : pool_(pool), number_(number) {}
 
   /// Pairs with the CAS that converted the page, which has acquired the releases of its earlier blocks.
-  [[nodiscard]] SLABKIT_INLINE page_header header() const { return {Backend::load(pool_.header(number_), acquire{})}; }
+  [[nodiscard]] SLABKIT_INLINE page_header header() const { return page_header{Backend::load(pool_.header(number_), acquire{})}; }
 
   /// The class of a page in which the caller holds a block. It cannot have changed since that block's allocation.
   [[nodiscard]] SLABKIT_INLINE size_class held_size() const {
