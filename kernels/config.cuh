@@ -13,7 +13,9 @@
 #ifdef __CUDA_ARCH__
 #define SLABKIT_INLINE SLABKIT_HD __forceinline__
 #define SLABKIT_UNROLL _Pragma("unroll")
+#define SLABKIT_ROLLED _Pragma("unroll 1")
 #else
 #define SLABKIT_INLINE SLABKIT_HD inline
 #define SLABKIT_UNROLL
+#define SLABKIT_ROLLED
 #endif
