@@ -129,7 +129,7 @@ concept has_sample = requires(Core core, std::size_t part) {
 };
 
 /// Memory outside the pool, held by the owner. `fit` is told the number of pairs to expect, from a call that may wait,
-/// and `reattach` that the state has been set up afresh.
+/// and `reattach` that the state has been set up afresh. Several host threads may call `fit` and `bytes` at once.
 template <class Core>
 concept has_annex = requires(typename Core::annex annex, Core core, stream_ref<typename Core::backend_type> stream) {
   annex.fit(core, std::size_t{}, stream);

@@ -19,6 +19,33 @@ struct value_groups {
 
 namespace detail {
 
+template <class Backend>
+struct widen_overflowed {
+  std::uint64_t* rooms;
+  const std::uint64_t* found;
+  std::uint64_t* any;
+
+  SLABKIT_HD void operator()(std::size_t i) const {
+    if (found[i] <= rooms[i]) return;
+    rooms[i] = 2 * found[i];
+    Backend::store(any, 1, relaxed{});
+  }
+};
+
+/// One warp a group.
+template <class Value>
+struct close_up {
+  const Value* loose;
+  const std::uint64_t* starts;
+  Value* values;
+  const std::uint64_t* offsets;
+
+  SLABKIT_HD void operator()(auto warp, std::size_t i) const {
+    const std::uint64_t count = offsets[i + 1] - offsets[i];
+    for (std::uint64_t j = warp.rank(); j < count; j += warp.size()) values[offsets[i] + j] = loose[starts[i] + j];
+  }
+};
+
 /// Counts each key's values, and then reads them. Updates may come in between, so a key whose values overflow its
 /// room is given more and read again, and the groups are closed up at the end.
 template <class Value, class View, class Keys>
@@ -44,26 +71,13 @@ value_groups<Value, typename View::backend_type> gather_values(const View& view,
     using query = range_query<spans_type, const std::uint64_t*, discard_t, Value*, std::uint64_t*>;
     ask_all(view, count, query{spans, starts.data(), discard, loose.data(), found.data()}, stream);
     overflows.zero(stream);
-    backend_type::launch(
-        count,
-        [room = rooms.data(), got = found.data(), overflowed = overflows.data()] SLABKIT_HD(std::size_t i) {
-          if (got[i] <= room[i]) return;
-          room[i] = 2 * got[i];
-          backend_type::store(overflowed, 1, relaxed{});
-        },
-        stream);
+    backend_type::launch(count, widen_overflowed<backend_type>{rooms.data(), found.data(), overflows.data()}, stream);
   } while (fetch<backend_type>(overflows.data(), stream) != 0);
 
   value_groups<Value, backend_type> groups{buffer<std::uint64_t, backend_type>(count + 1), {}};
   exclusive_sum<backend_type>(found.data(), groups.offsets.data(), count + 1, stream);
   groups.values = buffer<Value, backend_type>(fetch<backend_type>(groups.offsets.data() + count, stream));
-  backend_type::launch(
-      count,
-      [from = loose.data(), start = starts.data(), to = groups.values.data(),
-       offset = groups.offsets.data()] SLABKIT_HD(std::size_t i) {
-        for (std::uint64_t j = 0; j < offset[i + 1] - offset[i]; ++j) to[offset[i] + j] = from[start[i] + j];
-      },
-      stream);
+  launch_warps<backend_type>(count, close_up<Value>{loose.data(), starts.data(), groups.values.data(), groups.offsets.data()}, stream);
   backend_type::wait(stream);
   return groups;
 }

@@ -52,17 +52,17 @@ struct operations {
 
   [[nodiscard]] SLABKIT_INLINE insertion<mapped_type> insert(lanes_type lanes, const key_type& key,
                                                              const mapped_type& value) const {
-    for (;;) {
+    for (int attempt = 0;; ++attempt) {
       const insertion<mapped_type> result = insert_once(lanes, key, value);
-      if (!may_retry(lanes, result.status)) return result;
+      if (!may_retry(lanes, result.status, attempt)) return result;
     }
   }
 
   template <class Change>
   [[nodiscard]] SLABKIT_INLINE status update(lanes_type lanes, const key_type& key, Change change) const {
-    for (;;) {
+    for (int attempt = 0;; ++attempt) {
       const status result = update_once(lanes, key, change);
-      if (!may_retry(lanes, result)) return result;
+      if (!may_retry(lanes, result, attempt)) return result;
     }
   }
 
@@ -116,9 +116,12 @@ struct operations {
 
   /// The caller's own pin may have been what held memory back, so this is asked after the pin has gone. Narrows
   /// `lanes` to those that were refused.
-  SLABKIT_INLINE bool may_retry(lanes_type& lanes, status result) const {
+  SLABKIT_INLINE bool may_retry(lanes_type& lanes, status result, int attempt) const {
+    constexpr int most_attempts = 64;  // Others may keep taking what is reclaimed.
     lanes = lanes.partition(result == status::out_of_memory);
-    return result == status::out_of_memory && lanes.any(lanes.leads() && pool.collect());
+    if (result != status::out_of_memory || attempt == most_attempts) return false;
+    // Even if this call reclaims nothing, another thread's may just have.
+    return lanes.any(lanes.leads() && pool.collect()) || attempt == 0;
   }
 };
 

@@ -24,7 +24,8 @@ struct receipt {
 template <class Result, backend Backend, class Compute>
 [[nodiscard]] Result evaluate(Compute compute, stream_ref<Backend> stream) {
   const scratch<Result, Backend> result(1, stream);
-  Backend::launch(1, [compute, out = result.data()] SLABKIT_HD(std::size_t) { *out = compute(); }, stream);
+  Result* const out = result.data();
+  Backend::launch(1, [compute, out] SLABKIT_HD(std::size_t) { *out = compute(); }, stream);
   return fetch<Backend>(result.data(), stream);
 }
 

@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include <slabkit/structures/core/batch.cuh>
@@ -64,11 +63,7 @@ class store {
 
   std::size_t size(stream_type stream) { return recent_size_ = owner_.size(stream); }
 
-  std::size_t memory_usage(stream_type stream) {
-    const std::size_t in_pool = owner_.memory_usage(stream);
-    const std::scoped_lock lock(annex_mutex_);
-    return in_pool + annex_.bytes();
-  }
+  std::size_t memory_usage(stream_type stream) { return owner_.memory_usage(stream) + annex_.bytes(); }
 
   void wait(stream_type stream) { owner_.wait(stream); }
   void validate(stream_type stream) { check_structure(ops_.core, owner_.totals(stream), stream); }
@@ -191,10 +186,8 @@ class store {
   }
 
   void expect(std::size_t pairs, stream_type stream) {
-    const std::scoped_lock lock(annex_mutex_);
-    if (pairs <= expected_) return;
     annex_.fit(ops_.core, pairs, stream);
-    expected_ = pairs;
+    expected_ = std::max(expected_.load(), pairs);
   }
 
   void free_nodes(stream_type stream) {

@@ -1,0 +1,73 @@
+// The slab map's operations, in the shape that `basic_map` asks for.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include <slabkit/structures/core/concepts.cuh>
+#include <slabkit/structures/slab_map/append.cuh>
+#include <slabkit/structures/slab_map/edit.cuh>
+#include <slabkit/structures/slab_map/insert.cuh>
+#include <slabkit/structures/slab_map/read.cuh>
+#include <slabkit/structures/slab_map/walk.cuh>
+
+namespace slabkit::detail::slabs {
+
+template <class Key, class Value, class Backend, class Compare, class Tuning>
+class core {
+  using tree_type = tree<Key, Value, Backend, Compare, Tuning>;
+  using leaf = typename tree_type::leaf;
+  using index = typename tree_type::index;
+
+ public:
+  using backend_type = Backend;
+  using key_type = Key;
+  using mapped_type = Value;
+  using key_compare = Compare;
+  using state = typename tree_type::state;
+  using place = path<tree_type>;
+  using annex = shortcut_tables<Backend, Tuning, tree_type::plain_order>;
+
+  SLABKIT_HD core(state* root, slab_allocator_ref<Backend> pool, Compare compare) : tree_(root, pool.base(), compare), pool_(pool) {}
+
+  SLABKIT_HD void set_up() const { tree_.set_up(); }
+  SLABKIT_INLINE void enter() { tree_.enter(); }
+  [[nodiscard]] shortcut_state* shortcut_words() const { return tree_.shortcut_words(); }
+
+  /// A split leaves about half of the slots in use, or more.
+  static std::size_t bytes_for(std::size_t pairs) {
+    const std::size_t leaves = ceil_div(pairs, leaf::slots / 2);
+    return (leaves * leaf::block_bytes) + ((ceil_div(leaves, (index::slots / 2) - 1) + Tuning::levels) * index::block_bytes);
+  }
+
+  static bool sorts(std::size_t batch, std::size_t size) {
+    return batch >= Tuning::smallest_sorted_batch && batch >= size / Tuning::pairs_a_sorted_key;
+  }
+
+  SLABKIT_INLINE auto find(context<Backend>& /*call*/, const Key& key) const { return slabs::find(tree_, key); }
+  SLABKIT_INLINE auto insert(context<Backend>& call, const Key& key, const Value& value) const { return slabs::insert(tree_, call, key, value); }
+  SLABKIT_INLINE auto erase(context<Backend>& call, const Key& key) const { return slabs::erase(tree_, call, key); }
+  template <class Change>
+  SLABKIT_INLINE status update(context<Backend>& call, const Key& key, Change change) const { return slabs::update(tree_, call.lanes, key, change); }
+
+  template <class Position, class Reader>
+  SLABKIT_INLINE void scan(const Position& position, Reader reader) const { slabs::scan(tree_, position, reader); }
+  template <class Position>
+  [[nodiscard]] SLABKIT_INLINE cuda::std::optional<cuda::std::pair<Key, Value>> last_before(const Position& position) const { return slabs::last_before(tree_, position); }
+  [[nodiscard]] SLABKIT_HD auto sample(std::size_t part, std::size_t parts) const { return slabs::sample(tree_, part, parts); }
+
+  void append(const Key* keys, const Value* values, std::size_t count, ledger* books, std::uint64_t* taken,
+              stream_ref<Backend> stream) const {
+    appender<tree_type>::append(tree_, pool_, keys, values, count, books, taken, stream);
+  }
+
+  [[nodiscard]] SLABKIT_HD place start(std::size_t part, std::size_t parts) const { return path_at(tree_, part, parts); }
+  template <class Visitor>
+  SLABKIT_HD void walk(const place& from, const place& to, Visitor& visitor) const { slabs::walk(tree_, from, to, visitor); }
+
+ private:
+  tree_type tree_;
+  slab_allocator_ref<Backend> pool_;
+};
+
+}  // namespace slabkit::detail::slabs

@@ -1,0 +1,34 @@
+// The numbers that shape a slab map.
+#pragma once
+
+#include <cstddef>
+
+namespace slabkit {
+
+/// `Slots` is the most entries that a slab holds, from 4 to 30. Zero takes the smallest block with room for twelve,
+/// and fills it: 14 pairs in 128 bytes when keys and values are 32-bit. To change another number, derive from this.
+template <int Slots = 0>
+struct slab_tuning {
+  static constexpr int slots = Slots;
+  /// The height of the tallest tree. Past it the map stays right, but its top level becomes a list.
+  static constexpr int levels = 12;
+  /// How much of a slab's keys a search reads at a time: from L2, and through L1 on its way down the index.
+  static constexpr int window_bytes = 16;
+  static constexpr int hint_window_bytes = 64;
+  static constexpr std::size_t pairs_a_shortcut = 32;
+  static constexpr std::size_t fewest_shortcuts = 256;
+  /// A batch is sorted if it has at least `smallest_sorted_batch` keys, and one for every `pairs_a_sorted_key` pairs.
+  static constexpr std::size_t smallest_sorted_batch = std::size_t{1} << 14;
+  static constexpr std::size_t pairs_a_sorted_key = 8;
+};
+
+/// For tests: a few dozen keys reach every path.
+struct tiny_slabs : slab_tuning<4> {
+  static constexpr int levels = 16;
+  static constexpr std::size_t pairs_a_shortcut = 2;
+  static constexpr std::size_t fewest_shortcuts = 4;
+  static constexpr std::size_t smallest_sorted_batch = 12;
+  static constexpr std::size_t pairs_a_sorted_key = 2;
+};
+
+}  // namespace slabkit
