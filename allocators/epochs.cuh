@@ -29,6 +29,7 @@ struct epoch {
 
   std::uint32_t number;
 
+  [[nodiscard]] SLABKIT_INLINE epoch last_expired() const { return {number - grace}; }
   [[nodiscard]] SLABKIT_INLINE bool has_expired(epoch now) const {
     return static_cast<std::int32_t>(now.number - number) >= static_cast<std::int32_t>(grace);
   }
@@ -111,9 +112,20 @@ class epoch_clock {
   }
 
  private:
-  [[nodiscard]] SLABKIT_INLINE bool all_have_left(std::uint32_t parity) const {
+  /// Several accesses are in flight at once, but not so many that they need more registers than the caller does.
+  template <class Visit>
+  SLABKIT_INLINE void for_each_shard(Visit visit) {
+    constexpr std::uint32_t batch = shards < 8 ? shards : 8;
+    SLABKIT_ROLLED
+    for (std::uint32_t first = 0; first < shards; first += batch) {
+      SLABKIT_UNROLL
+      for (std::uint32_t i = 0; i < batch; ++i) visit(shards_[first + i]);
+    }
+  }
+
+  [[nodiscard]] SLABKIT_INLINE bool all_have_left(std::uint32_t parity) {
     std::uint32_t departed = 0;
-    for (const shard& each : shards_) departed += Backend::load(&each.departures[parity], relaxed{});
+    for_each_shard([&](const shard& each) { departed += Backend::load(&each.departures[parity], relaxed{}); });
     return departed == Backend::load(&arrived_[parity], relaxed{});
   }
 
@@ -123,7 +135,7 @@ class epoch_clock {
     Backend::fence(release{});  // Pairs with `arrive`.
     const std::uint32_t closed = (next - 1) % 2;
     std::uint32_t arrived = Backend::load(&arrived_[closed], relaxed{});
-    for (shard& each : shards_) arrived += Backend::exchange(&each.arrivals, next % 2, relaxed{}) - closed;
+    for_each_shard([&](shard& each) { arrived += Backend::exchange(&each.arrivals, next % 2, relaxed{}) - closed; });
     Backend::store(&arrived_[closed], arrived, relaxed{});
   }
 

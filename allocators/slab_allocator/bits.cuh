@@ -10,6 +10,11 @@
 
 namespace slabkit::detail {
 
+template <class T>
+SLABKIT_INLINE T least(T one, T other) {
+  return one < other ? one : other;
+}
+
 /// The position of the set bit that has `rank` set bits below it. There must be one.
 SLABKIT_INLINE std::uint32_t nth_bit(std::uint32_t bits, std::uint32_t rank) {
   const std::uint32_t lowest = bits & (0U - bits);

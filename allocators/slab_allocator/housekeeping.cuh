@@ -127,7 +127,7 @@ struct tidy {
     const retired_blocks<Backend> retired(pool);
     for (std::uint32_t set = 0; set < waiting_sets; ++set) {
       if (((pool.waiting({set}).leaf(number / region_pages) >> (number % region_pages)) & 1) != 0) {
-        retired_blocks<Backend>::sweep(retired, number, retired.clock().now(), {set});
+        retired.sweep(number, retired.clock().now(), {set});
       }
     }
   }

@@ -21,11 +21,11 @@ struct pool_tuning {
   /// A refill takes this many times what its lanes asked for, and at least one group,
   static constexpr std::uint32_t refill_multiple = 16;
   /// but so little that all the lists of one class together hold about this fraction of the pool at most.
-  static constexpr std::uint32_t listed_fraction = 16;
-  /// Fewer warps than this to a region would scatter a few blocks over the whole of a large pool.
-  static constexpr std::uint32_t warps_per_region = 16;
-  /// How often a search of a pool that seems full is repeated while other threads are moving blocks about.
-  static constexpr int searches_when_full = 8;
+  static constexpr std::uint32_t listed_fraction = 8;
+  /// Fewer homes than this to a region would scatter a few blocks over the whole of a large pool.
+  static constexpr std::uint32_t homes_per_region = 32;
+  /// How often a search goes round the lists of a pool that seems full, while other threads keep using them.
+  static constexpr int rounds_when_full = 8;
   /// One retirement in about this many tries to advance the epoch.
   static constexpr std::uint32_t retirements_per_advance = 8;
   /// How often `collect` pauses for other threads' pins before it gives up.

@@ -43,7 +43,7 @@ class page {
     bool empty;
   };
 
-  SLABKIT_INLINE page(pool_layout<Backend> pool, std::uint32_t number) : pool_(pool), number_(number) {}
+  SLABKIT_INLINE page(const pool_layout<Backend>& pool, std::uint32_t number) : pool_(pool), number_(number) {}
 
   /// Pairs with the CAS that converted the page, which has acquired the releases of its earlier blocks.
   [[nodiscard]] SLABKIT_INLINE page_header header() const { return page_header{Backend::load(pool_.header(number_), acquire{})}; }
@@ -58,12 +58,13 @@ class page {
   [[nodiscard]] SLABKIT_INLINE std::uint32_t first_group() const { return number_ * page_groups; }
 
   /// Reads the whole bitmap, and picks the first group with room from `start` on, wrapping round.
-  [[nodiscard]] SLABKIT_NOINLINE static survey look(page self, size_class size, std::uint32_t start = 0) {
+  [[nodiscard]] SLABKIT_INLINE survey look(size_class size, std::uint32_t start = 0) const {
     constexpr std::uint32_t batch = 2;  // Chunks in flight at once.
-    const chunk<std::uint32_t>* const chunks = self.pool_.record(self.number_).used;
+    const chunk<std::uint32_t>* const chunks = pool_.record(number_).used;
     std::uint32_t nearest = no_group;
     std::uint32_t used = 0;
-    for (std::uint32_t first = 0; first < self.groups(size); first += 4 * batch) {
+    SLABKIT_ROLLED
+    for (std::uint32_t first = 0; first < groups(size); first += 4 * batch) {
       chunk<std::uint32_t> loaded[batch];
       SLABKIT_UNROLL
       for (std::uint32_t i = 0; i < batch; ++i) loaded[i] = Backend::load(&chunks[(first / 4) + i], relaxed{});
@@ -71,7 +72,7 @@ class page {
       for (std::uint32_t i = 0; i < 4 * batch; ++i) {
         const std::uint32_t word = loaded[i / 4].words[i % 4];
         const std::uint32_t distance = (first + i - start) % page_groups;
-        if ((self.valid(first + i, size) & ~word) != 0 && distance < nearest) nearest = distance;
+        if ((valid(first + i, size) & ~word) != 0 && distance < nearest) nearest = distance;
         used |= word;
       }
     }
@@ -83,7 +84,7 @@ class page {
     if (seen.size()) {
       if (!seen.is(page_header::closing) && !change(seen, page_header::closing, seen.size())) return false;
       Backend::fence(seq_cst{});
-      const bool empty = look(*this, seen.size()).empty;
+      const bool empty = look(seen.size()).empty;
       Backend::fence(acq_rel{});  // Passes the blocks' releases on to whoever reads the new header.
       if (!empty) {
         change(seen, page_header::open, seen.size());
@@ -94,25 +95,23 @@ class page {
     return change(seen, page_header::fresh, size);
   }
 
-  /// Sets the bits of up to `count` blocks of one group, from block `start` on if there is room there. They are the
-  /// caller's only after `confirm`. If there is no room at all the result names no group; if it is merely empty,
-  /// another thread was quicker.
-  [[nodiscard]] SLABKIT_INLINE block_run mark(size_class size, std::uint32_t start, std::uint32_t count) const {
-    std::uint32_t group = start / group_blocks;
-    std::uint32_t room = room_in(group, size);
-    if (room == 0) {
-      group = look(*this, size, group).group_with_room;
-      if (group == no_group) return {};
-      room = room_in(group, size);
-    }
+  /// The free blocks of a group, which is counted within the page.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t room_in(std::uint32_t group, size_class size) const {
+    return valid(group, size) & ~Backend::load(pool_.used(first_group() + group), relaxed{});
+  }
+
+  /// Sets up to `count` of the bits of `room` in the group of block `start`, from that block on. The blocks are the
+  /// caller's only after `confirm`. There are none if other threads were quicker.
+  [[nodiscard]] SLABKIT_INLINE block_run mark(std::uint32_t start, std::uint32_t room, std::uint32_t count) const {
+    const std::uint32_t group = first_group() + (start / group_blocks);
     const int turn = static_cast<int>(start % group_blocks);
     std::uint32_t won = 0;
     while (room != 0 && won == 0) {
       const std::uint32_t wanted = cuda::std::rotl(lowest_bits(cuda::std::rotr(room, turn), count), turn);
-      room &= ~Backend::fetch_or(pool_.used(first_group() + group), wanted, relaxed{});
+      room &= ~Backend::fetch_or(pool_.used(group), wanted, relaxed{});
       won = wanted & room;
     }
-    return {first_group() + group, won};
+    return {group, won};
   }
 
   /// Opens the page, and says whether its class is `size`.
@@ -137,9 +136,10 @@ class page {
     const std::uint32_t next = (run.group() % page_groups) + 1;
     const std::uint32_t whole = blocks(size) / group_blocks;
     if (next >= whole || count == 0) return run;
-    count = count < whole - next ? count : whole - next;
+    count = least(count, whole - next);
     chunk<std::uint32_t>* const chunks = pool_.record(number_).used;
     std::uint32_t won = 0;
+    SLABKIT_ROLLED
     for (std::uint32_t first = 0; first < count && won == (1U << first) - 1; first += batch) {
       std::uint32_t before[batch];
       SLABKIT_UNROLL
@@ -168,11 +168,12 @@ class page {
   }
 
   /// Frees a run that the caller has acquired.
-  SLABKIT_NOINLINE static void release_run(pool_layout<Backend> pool, block_run run) {
+  SLABKIT_INLINE void release_run(block_run run) const {
     Backend::fence(release{});
-    Backend::fetch_and(pool.used(run.group()), ~run.mask(), relaxed{});
-    for (std::uint32_t i = 1; i <= run.whole_groups(); ++i) Backend::fetch_and(pool.used(run.group() + i), 0U, relaxed{});
-    pool.vacant().insert(run.page());
+    Backend::fetch_and(pool_.used(run.group()), ~run.mask(), relaxed{});
+    SLABKIT_ROLLED
+    for (std::uint32_t i = 1; i <= run.whole_groups(); ++i) Backend::fetch_and(pool_.used(run.group() + i), 0U, relaxed{});
+    pool_.vacant().insert(number_);
   }
 
   /// Moves the page out of `vacant`, once the caller holds `run` in it.
@@ -184,10 +185,10 @@ class page {
   }
 
   /// Moves the page from `partial(from)`, where it seems not to belong, to where it does.
-  SLABKIT_NOINLINE static void refile(page self, size_class from) {
-    if (!from) self.file();  // So that it is in one of the sets at every moment.
-    self.pool_.partial(from).erase(self.number_);
-    self.file();
+  SLABKIT_INLINE void refile(size_class from) const {
+    if (!from) file();  // So that it is in one of the sets at every moment.
+    pool_.partial(from).erase(number_);
+    file();
   }
 
  private:
@@ -196,10 +197,6 @@ class page {
     const std::uint32_t whole = blocks(size) / group_blocks;
     if (group == whole) return (1U << (blocks(size) % group_blocks)) - 1;
     return group < whole ? whole_group : 0;
-  }
-
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t room_in(std::uint32_t group, size_class size) const {
-    return valid(group, size) & ~Backend::load(pool_.used(first_group() + group), relaxed{});
   }
 
   /// On success `seen` becomes the new header.
@@ -213,12 +210,12 @@ class page {
 
   SLABKIT_INLINE void file() const {
     const page_header seen = header();
-    const survey found = seen.size() ? look(*this, seen.size()) : survey{0, true};
+    const survey found = seen.size() ? look(seen.size()) : survey{0, true};
     const bool is_vacant = found.empty && !seen.is(page_header::fresh);
     if (is_vacant || found.group_with_room != no_group) pool_.partial(is_vacant ? size_class{} : seen.size()).insert(number_);
   }
 
-  pool_layout<Backend> pool_;
+  const pool_layout<Backend>& pool_;
   std::uint32_t number_;
 };
 

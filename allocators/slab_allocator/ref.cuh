@@ -100,16 +100,14 @@ class slab_allocator_ref {
   /// a few blocks breaks up, since many searches at once then finish sooner than one after another.
   SLABKIT_NOINLINE static std::uint32_t refill(layout pool, tile<Backend> lanes, tile<Backend> peers, size_class size,
                                                std::uint32_t number) {
+    detail::search<Backend> search(pool);
     bool seeking = number == no_block;
     bool alone = false;
     for (lane_mask seekers = lanes.ballot(seeking); seekers != 0; seekers = lanes.ballot(seeking)) {
       const tile<Backend> team = seeking && !alone ? tile<Backend>(peers.mask() & seekers) : tile<Backend>::alone();
       const std::uint32_t wanted = team.size();
       block_run run;
-      if (seeking && team.leads()) {
-        run = detail::search<Backend>::run(pool, {size, wanted, alone});
-        if (run.size() > wanted) keep(pool, size, run.after(wanted));
-      }
+      if (seeking && team.leads()) run = search.find({size, wanted, alone});
       const std::uint32_t shared = share(lanes, team, run);
       if (!seeking) continue;
       number = shared;
@@ -119,25 +117,9 @@ class slab_allocator_ref {
     return number;
   }
 
-  SLABKIT_INLINE static void keep(layout pool, size_class size, block_run surplus) {
-    Backend::fence(release{});  // Passes on what the search acquired.
-    if (warp_list(pool, pool.home(), size).offer(surplus)) return;
-    Backend::reached("allocator.list_refuses_surplus");
-    page::release_run(pool, surplus);
-  }
-
   SLABKIT_NOINLINE static bool collect(layout pool) {
     const tile<Backend> lanes(tile<Backend>::active().match(reinterpret_cast<std::uintptr_t>(pool.control)));
-    bool progress = false;
-    if (lanes.leads()) {
-      const detail::retired_blocks<Backend> retired(pool);
-      const epoch start = retired.clock().now();
-      retired.reclaim(Backend::home(), detail::pool_tuning::collect_pauses, [&] {
-        progress = true;
-        return false;
-      });
-      progress |= retired.clock().now().number != start.number;
-    }
+    const bool progress = lanes.leads() && detail::retired_blocks<Backend>(pool).collect();
     lanes.sync();
     return lanes.broadcast(progress);
   }

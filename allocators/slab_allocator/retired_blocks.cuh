@@ -26,7 +26,7 @@ struct retired_word {
 template <backend Backend>
 class retired_blocks {
  public:
-  SLABKIT_INLINE explicit retired_blocks(pool_layout<Backend> pool) : pool_(pool) {}
+  SLABKIT_INLINE explicit retired_blocks(const pool_layout<Backend>& pool) : pool_(pool) {}
 
   /// Adds blocks of one group for a thread whose pin has `parity`. Says whether none of them was there already.
   SLABKIT_INLINE bool add(block_run run, size_class size, std::uint32_t parity) const {
@@ -53,62 +53,76 @@ class retired_blocks {
     return true;
   }
 
-  /// The latest epoch that has expired at `now`.
-  SLABKIT_INLINE static epoch ripe(epoch now) { return {now.number - epoch::grace}; }
-
   /// Takes a page out of `waiting(since)` and frees its expired blocks. Says whether there were any.
-  SLABKIT_NOINLINE static bool sweep(retired_blocks self, std::uint32_t number, epoch now, epoch since) {
-    const pool_layout<Backend> pool = self.pool_;
-    const page<Backend> swept(pool, number);
-    pool.waiting(since).erase(number);
+  SLABKIT_INLINE bool sweep(std::uint32_t number, epoch now, epoch since) const {
+    const page<Backend> swept(pool_, number);
+    pool_.waiting(since).erase(number);
     const size_class size = swept.header().size();
     Backend::fence(release{});  // Passes on the unpins that the caller acquired with `now`.
     bool freed = false;
     bool early = false;
+    SLABKIT_ROLLED
     for (std::uint32_t group = swept.first_group(); size && group < swept.first_group() + swept.groups(size); ++group) {
-      retired_word seen{Backend::load(pool.retired(group), relaxed{})};
+      retired_word seen{Backend::load(pool_.retired(group), relaxed{})};
       while (seen.mask() != 0 && seen.since().has_expired(now)) {
-        if (!Backend::compare_exchange(pool.retired(group), seen.word, 0, relaxed{})) continue;
-        self.note_freed({group, seen.mask()}, swept.header().size());
-        Backend::fetch_and(pool.used(group), ~seen.mask(), relaxed{});
+        if (!Backend::compare_exchange(pool_.retired(group), seen.word, 0, relaxed{})) continue;
+        note_freed({group, seen.mask()}, swept.header().size());
+        Backend::fetch_and(pool_.used(group), ~seen.mask(), relaxed{});
         freed = true;
         seen = {};
       }
       early |= seen.mask() != 0 && (since.number - seen.since().number) % waiting_sets == 0;
     }
-    if (early) pool.waiting(since).insert(number);
+    if (early) pool_.waiting(since).insert(number);
     if (freed) {
       Backend::reached("allocator.sweep");
-      pool.partial(size).insert(number);
-      pool.vacant().insert(number);
+      pool_.partial(size).insert(number);
+      pool_.vacant().insert(number);
     }
     return freed;
   }
 
-  /// Sweeps ripe pages, and advances the clock when there are none, until `enough()` after a sweep that freed blocks,
-  /// or until all that was waiting is free, or until other threads' pins have outlasted `pauses`.
-  template <class Enough>
-  SLABKIT_INLINE void reclaim(std::uint32_t random, int pauses, Enough enough) const {
+  // A thread that has been short of memory since `start` sweeps while there is a ripe page, and otherwise advances the
+  // clock. Once every set has had its turn, whatever is left was retired later, and the thread gives up.
+
+  /// A page to sweep, or `no_member`.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t ripe_page(epoch start, epoch now, std::uint32_t random) const {
+    return now.number - start.number < 2 * waiting_sets ? pool_.waiting(now.last_expired()).any(random) : no_member;
+  }
+
+  [[nodiscard]] SLABKIT_INLINE bool worth_advancing(epoch start, epoch now) const {
+    SLABKIT_ROLLED
+    for (std::uint32_t set = 0; set < waiting_sets && now.number - start.number < waiting_sets; ++set) {
+      if (pool_.waiting({set}).any(0) != no_member) return true;
+    }
+    return false;
+  }
+
+  /// Reclaims all that is waiting, unless other threads' pins outlast a few pauses. Says whether anything changed.
+  [[nodiscard]] SLABKIT_INLINE bool collect() const {
     const epoch start = clock().now();
+    std::uint32_t random = Backend::home();
+    bool freed = false;
     backoff<Backend> pause;
-    for (epoch now = start; now.number - start.number < 2 * waiting_sets; now = clock().now()) {
+    for (int pauses = 0;;) {
+      const epoch now = clock().now();
       random = scramble(random);
-      if (const std::uint32_t number = pool_.waiting(ripe(now)).any(random); number != no_member) {
-        if (sweep(*this, number, now, ripe(now)) && enough()) return;
-      } else if (!any_waiting() || now.number - start.number >= waiting_sets) {
-        return;
+      if (const std::uint32_t number = ripe_page(start, now, random); number != no_member) {
+        freed |= sweep(number, now, now.last_expired());
+      } else if (pauses == pool_tuning::collect_pauses || !worth_advancing(start, now)) {
+        return freed || now.number != start.number;
       } else if (!clock().try_advance()) {
-        if (pauses-- == 0) return;
+        ++pauses;
         pause();
       }
     }
   }
 
-  [[nodiscard]] SLABKIT_INLINE bool any_waiting() const {
-    for (std::uint32_t set = 0; set < waiting_sets; ++set) {
-      if (pool_.waiting({set}).any(0) != no_member) return true;
-    }
-    return false;
+  [[nodiscard]] SLABKIT_INLINE bool any_in_region(std::uint32_t region) const {
+    std::uint64_t pages = 0;
+    SLABKIT_UNROLL
+    for (std::uint32_t set = 0; set < waiting_sets; ++set) pages |= pool_.waiting({set}).leaf(region);
+    return pages != 0;
   }
 
   [[nodiscard]] SLABKIT_INLINE epoch_clock<Backend>& clock() const { return pool_.control->clock; }
@@ -118,7 +132,7 @@ class retired_blocks {
     for (std::uint32_t rank = 0; rank < run.size(); ++rank) Backend::note_freed(pool_.address_of(run.at(rank), size), size.bytes());
   }
 
-  pool_layout<Backend> pool_;
+  const pool_layout<Backend>& pool_;
 };
 
 }  // namespace slabkit::detail

@@ -18,11 +18,11 @@ namespace slabkit::detail {
 template <backend Backend>
 class warp_list {
  public:
-  SLABKIT_INLINE warp_list(pool_layout<Backend> pool, std::uint32_t home, size_class size)
+  SLABKIT_INLINE warp_list(const pool_layout<Backend>& pool, std::uint32_t home, size_class size)
       : pool_(pool), home_(home), size_(size) {}
 
-  SLABKIT_INLINE static warp_list numbered(pool_layout<Backend> pool, std::uint32_t number) {
-    return {pool, number & pool.home_mask, {number / pool.homes()}};
+  SLABKIT_INLINE static warp_list numbered(const pool_layout<Backend>& pool, std::uint32_t number) {
+    return {pool, number & pool.home_mask, {number >> cuda::std::countr_zero(pool.homes())}};
   }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t number() const { return (size_.id * pool_.homes()) + home_; }
   [[nodiscard]] SLABKIT_INLINE size_class size() const { return size_; }
@@ -49,7 +49,7 @@ class warp_list {
     const block_run held(seen);
     const bool fits = held.can_join(run);
     give_back(held, fits ? held.joined(run) : held);
-    if (seen == 0) enlist(*this);
+    if (seen == 0) pool_.listed().insert(number());
     return fits;
   }
 
@@ -58,9 +58,9 @@ class warp_list {
     std::uint64_t seen = Backend::load(word(), relaxed{});
     if ((seen & borrowed) != 0 || !Backend::compare_exchange(word(), seen, 0, acquire{})) return false;
     const block_run held(seen);
-    if (!held.empty()) page<Backend>::release_run(pool_, held);
+    if (!held.empty()) page<Backend>(pool_, held.page()).release_run(held);
     pool_.listed().erase(number());
-    if (Backend::load(word(), relaxed{}) != 0) enlist(*this);
+    if (Backend::load(word(), relaxed{}) != 0) pool_.listed().insert(number());
     return !held.empty();
   }
 
@@ -73,9 +73,7 @@ class warp_list {
     Backend::fetch_add(word(), after.word() - before.word() - borrowed, relaxed{});
   }
 
-  SLABKIT_NOINLINE static void enlist(warp_list self) { self.pool_.listed().insert(self.number()); }
-
-  pool_layout<Backend> pool_;
+  const pool_layout<Backend>& pool_;
   std::uint32_t home_;
   size_class size_;
 };

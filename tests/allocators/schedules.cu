@@ -1,0 +1,95 @@
+// The allocator under the simulator, which itself reports a block that is handed out twice or touched when free.
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <stdexcept>
+#include <string>
+
+#include <slabkit/kernels/simulated.cuh>
+#include <slabkit/tests/allocators/workloads.cuh>
+
+namespace slabkit::testing {
+namespace {
+
+void require(bool holds, const char* expectation) {
+  if (!holds) throw std::logic_error(std::string("expected: ") + expectation);
+}
+
+void check_reached(const coverage& seen, std::initializer_list<std::string> paths) {
+  for (const std::string& path : paths) CHECK_MESSAGE(seen.reached(path) > 0, path);
+}
+
+/// One to eight pages.
+pool_type tiny_pool() {
+  const std::size_t bytes = (4 * kib) << simulated::random(4);
+  return pool_type({.initial_bytes = bytes, .max_bytes = bytes, .per_warp_lists = simulated::random(4) != 0});
+}
+
+workload small_workload(std::uint64_t seed) {
+  const bool wide = simulated::random(16) == 0;
+  return {.threads = wide ? 33 : 1 + simulated::random(3),
+          .kernels = 2 + static_cast<int>(simulated::random(2)),
+          .rounds = wide ? 1 : 2 + static_cast<std::uint32_t>(simulated::random(3)),
+          .doublings = static_cast<std::uint32_t>(simulated::random(9)),
+          .seed = static_cast<std::uint32_t>(seed)};
+}
+
+/// The others must finish while one thread is stopped at any step.
+void sometimes_freeze() {
+  if (simulated::random(2) == 0) simulated::freeze_lane(simulated::random(600));
+}
+
+void require_clean_end(const pool_type& pool, const outcome& seen) {
+  require(seen.damaged == 0, "no stamp is overwritten");
+  require(pool.bytes_in_use() == 0, "nothing is in use at the end");
+  require(is_all_free(pool), "every page can be had at the end");
+}
+
+}  // namespace
+
+TEST_CASE("allocating and freeing loses nothing under any schedule") {
+  const coverage seen = simulated::explore({.schedules = 5000}, [](std::uint64_t seed) {
+    const pool_type pool = tiny_pool();
+    sometimes_freeze();
+    require_clean_end(pool, run<stamp_and_free>(pool.ref(), small_workload(seed)));
+  });
+  check_reached(seen, {"allocator.lost_race", "allocator.convert_page", "allocator.page_converted_meanwhile", "allocator.spill_other_list",
+                       "allocator.list_refuses_surplus", "allocator.full", "simulator.frozen"});
+}
+
+TEST_CASE("retiring frees nothing early and loses nothing under any schedule") {
+  const coverage seen = simulated::explore({.schedules = 4500}, [](std::uint64_t seed) {
+    const pool_type pool = tiny_pool();
+    const shared_slots slots(1 + simulated::random(2));
+    sometimes_freeze();
+    const outcome result = run<read_and_replace>(pool.ref(), small_workload(seed), slots.data(), slots.size());
+    slots.free_all(pool.ref());
+    require_clean_end(pool, result);
+  });
+  check_reached(seen, {"epochs.advance", "epochs.held_back", "allocator.sweep", "allocator.retire_frees_expired", "simulator.frozen"});
+}
+
+TEST_CASE("the host grows, counts and collects under any schedule") {
+  simulated::explore({.schedules = 500}, [](std::uint64_t seed) {
+    pool_type pool({.initial_bytes = 0, .max_bytes = 60 * kib});
+    const shared_slots slots(2);
+    const auto tend = [&](stream_ref<Backend> stream) {
+      pool.collect(stream);
+      pool.make_room(16 * kib, stream);
+    };
+    const outcome result = run_beside<read_and_replace>(tend, pool.ref(), small_workload(seed), slots.data(), slots.size());
+    slots.free_all(pool.ref());
+    require_clean_end(pool, result);
+  });
+}
+
+TEST_CASE("an injected failure gives null and takes nothing") {
+  simulated::explore({.schedules = 4}, [] {
+    const pool_type pool = tiny_pool();
+    simulated::fail_allocation(2);
+    require(addresses(allocate_blocks(pool.ref(), 64, 1, 5)).size() == 4, "one request is refused");
+    require(pool.bytes_in_use() == std::size_t{4} * 64, "it takes no block");
+  });
+}
+
+}  // namespace slabkit::testing
