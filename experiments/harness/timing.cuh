@@ -12,6 +12,7 @@
 #include <slabkit/experiments/harness/experiment.hpp>
 #include <slabkit/kernels/backend.cuh>
 #include <slabkit/kernels/buffer.cuh>
+#include <slabkit/kernels/tile.cuh>
 
 namespace slabkit::experiments {
 
@@ -101,24 +102,34 @@ double timed(trial& sampled, stream_ref<Backend> stream, Work work) {
 
 namespace detail {
 
-template <class Backend, class Test>
-struct count_body {
-  Test test;
-  std::uint64_t* count;
+template <class Backend, class Term>
+struct sum_body {
+  Term term;
+  std::uint64_t* sum;
   SLABKIT_INLINE void operator()(std::size_t i) const {
-    if (test(i)) Backend::fetch_add(count, 1, relaxed{});
+    const auto mine = static_cast<std::uint32_t>(term(i));
+    const tile<Backend> lanes = tile<Backend>::active();
+    const std::uint32_t ours = lanes.sum(mine);
+    if (ours != 0 && lanes.leads()) Backend::fetch_add(sum, ours, relaxed{});
   }
 };
 
 }  // namespace detail
 
-/// For checks: how many `i` below `count` pass `test(i)`, which runs on the backend. Quickest when few do.
+/// For checks: the sum of `term(i)`, which runs on the backend, over `i` below `count`. Any 32 terms must add up to
+/// less than 2^32.
+template <backend Backend, class Term>
+[[nodiscard]] std::uint64_t sum_of(std::size_t count, Term term, stream_ref<Backend> stream = {}) {
+  scratch<std::uint64_t, Backend> sum(1, stream);
+  sum.zero(stream);
+  Backend::launch(count, detail::sum_body<Backend, Term>{term, sum.data()}, stream);
+  return fetch<Backend>(sum.data(), stream);
+}
+
+/// For checks: how many `i` below `count` pass `test(i)`, which gives a `bool`.
 template <backend Backend, class Test>
 [[nodiscard]] std::uint64_t count_where(std::size_t count, Test test, stream_ref<Backend> stream = {}) {
-  scratch<std::uint64_t, Backend> passed(1, stream);
-  passed.zero(stream);
-  Backend::launch(count, detail::count_body<Backend, Test>{test, passed.data()}, stream);
-  return fetch<Backend>(passed.data(), stream);
+  return sum_of<Backend>(count, test, stream);
 }
 
 }  // namespace slabkit::experiments

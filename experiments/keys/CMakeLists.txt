@@ -1,1 +1,1 @@
-slabkit_add_experiment(SOURCES key_file.cpp table.cpp text_keys.cpp)
+target_sources(slabkit_harness PRIVATE key_file.cpp table.cpp text_keys.cpp)
