@@ -1,4 +1,91 @@
-file(GLOB slabkit_history_sources "${SLABKIT_ROOT}/tests/history/*.cpp")
-list(FILTER slabkit_history_sources EXCLUDE REGEX "tests\\.cpp$")
+# The tests that slabkit_register gives a structure. The suite is compiled once; a registration adds only an adapter.
+
+set(slabkit_history_sources maps.cpp sequences.cpp slot.cpp)
+list(TRANSFORM slabkit_history_sources PREPEND "${SLABKIT_ROOT}/tests/history/")
 add_library(slabkit_history STATIC EXCLUDE_FROM_ALL ${slabkit_history_sources})
 target_link_libraries(slabkit_history PRIVATE slabkit_host)
+
+# _slabkit_add_suite_part(NAME BACKEND SOURCES...), where the backend may be `host`.
+function(_slabkit_add_suite_part name backend)
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL)
+  target_link_libraries(${name} PRIVATE slabkit_${backend} doctest::doctest)
+  foreach(source IN LISTS ARGN)
+    _slabkit_add_backend_source(${name} ${backend} "${SLABKIT_ROOT}/tests/conformance/${source}")
+  endforeach()
+endfunction()
+
+_slabkit_add_suite_part(slabkit_driver host driver.cpp oracle.cpp race.cpp)
+_slabkit_add_suite_part(slabkit_suite host cases.cpp memory.cpp sequences.cpp)
+target_compile_options(slabkit_suite PRIVATE -O0)
+set(slabkit_cases_for_gpu gpu/cases.cu)
+set(slabkit_cases_for_simulated simulated.cpp)
+foreach(backend IN ITEMS gpu cpu simulated)
+  if(TARGET slabkit_${backend})
+    _slabkit_add_suite_part(slabkit_device_${backend} ${backend} device.cu)
+    if(slabkit_cases_for_${backend})
+      _slabkit_add_suite_part(slabkit_suite_${backend} ${backend} ${slabkit_cases_for_${backend}})
+    endif()
+  endif()
+endforeach()
+
+# The options of slabkit_register that concern the tests:
+#   KEYS       the key types that it takes, of u32 u64 i32 i64 f32 f64 struct; by default all
+#   TINY       the same type, tuned so that its rare paths are common; the simulator runs this one
+#   PATHS      the names given to Backend::reached that the simulator must reach
+#   LOCK_FREE  the others must finish while any one warp is frozen
+#   LARGEST    the most elements that it is meant for
+#   SANITIZE   its cpu tests also run under the sanitizers
+# Each backend gets test-NAME-KEY-BACKEND for one key type. SLABKIT_EXHAUSTIVE adds the other key types, and the other
+# tuning as test-NAME-KEY-tiny-BACKEND or test-NAME-KEY-default-simulated.
+function(slabkit_add_conformance NAME HEADER TYPE)
+  cmake_parse_arguments(PARSE_ARGV 3 arg "LOCK_FREE;SANITIZE" "TINY;LARGEST" "KEYS;BACKENDS;PATHS")
+  _slabkit_refuse_unknown("slabkit_register(${NAME})")
+  if(NOT arg_KEYS)
+    set(arg_KEYS u32 struct f64 u64 i32 f32 i64)
+  endif()
+  if(NOT arg_BACKENDS)
+    set(arg_BACKENDS gpu cpu simulated)
+  endif()
+  string(TOLOWER "${arg_LOCK_FREE}" LOCK_FREE)
+  math(EXPR LARGEST "${arg_LARGEST} + 0")
+  list(JOIN arg_PATHS " " PATHS)
+
+  foreach(backend IN LISTS arg_BACKENDS)
+    set(tunings default tiny)
+    if(NOT arg_TINY)
+      set(tunings default)
+    elseif(backend STREQUAL "simulated")
+      set(tunings tiny default)
+    endif()
+    list(GET tunings 0 usual)
+    if(NOT SLABKIT_EXHAUSTIVE)
+      set(tunings ${usual})
+    endif()
+    set(options LABELS conformance LIBRARIES slabkit_history slabkit_driver slabkit_suite slabkit_device_${backend})
+    if(TARGET slabkit_suite_${backend})
+      list(APPEND options slabkit_suite_${backend})
+    endif()
+    if(arg_SANITIZE)
+      list(APPEND options SANITIZE)
+    endif()
+
+    slabkit_pick_keys(keys ${backend} ${arg_KEYS})
+    foreach(KEY IN LISTS keys)
+      foreach(tuning IN LISTS tunings)
+        set(test ${NAME}-${KEY})
+        set(TESTED "${TYPE}")
+        set(MUST_REACH "${PATHS}")
+        if(tuning STREQUAL "tiny")
+          set(TESTED "${arg_TINY}")
+        endif()
+        if(NOT tuning STREQUAL usual)
+          string(APPEND test -${tuning})
+          set(MUST_REACH "")
+        endif()
+        set(source "${CMAKE_BINARY_DIR}/registered/tests/${test}.${backend}.cu")
+        configure_file("${SLABKIT_ROOT}/tests/conformance/registration.cu.in" "${source}" @ONLY)
+        slabkit_add_test(${test} SOURCES "${source}" BACKENDS ${backend} ${options})
+      endforeach()
+    endforeach()
+  endforeach()
+endfunction()
