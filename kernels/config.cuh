@@ -9,6 +9,13 @@
 
 #define SLABKIT_NOINLINE SLABKIT_HD __attribute__((noinline))
 
+// A constant of class type that device code may bind a reference to.
+#ifdef __CUDA_ARCH__
+#define SLABKIT_CONSTANT __device__ constexpr
+#else
+#define SLABKIT_CONSTANT inline constexpr
+#endif
+
 // On the device, an array stays in registers only if its loops are unrolled and the functions that share it inlined.
 #ifdef __CUDA_ARCH__
 #define SLABKIT_INLINE SLABKIT_HD __forceinline__

@@ -60,7 +60,7 @@ class moving_position {
 };
 
 /// As the upper end of a range: there is none.
-inline constexpr struct unbounded_t {
-} unbounded;
+struct unbounded_t {};
+SLABKIT_CONSTANT unbounded_t unbounded;
 
 }  // namespace slabkit
