@@ -26,7 +26,10 @@ TEST_CASE("a guard holds back what is retired while it lives, and collect then f
   const pool_type pool = fixed_pool(16 * kib);
   const block_list blocks = allocate_blocks(pool.ref(), 1024, 1, 16);
   const buffer<bool, Backend> facts(5);
-  Backend::launch(1, [ref = pool.ref(), list = blocks.data(), holds = facts.data()] SLABKIT_HD(std::size_t) {
+  const auto ref = pool.ref();
+  auto* const list = blocks.data();
+  auto* const holds = facts.data();
+  Backend::launch(1, [=] SLABKIT_HD(std::size_t) {
     {
       const auto reader = ref.pin();
       for (int i = 0; i < 15; ++i) ref.pin().retire(list[i]);
@@ -51,7 +54,9 @@ TEST_CASE("a guard holds back what is retired while it lives, and collect then f
 TEST_CASE("lanes that pin together may unpin apart") {
   pool_type pool = fixed_pool(mib);
   const block_list blocks = allocate_blocks(pool.ref(), 64, 100);
-  Backend::launch(100, [ref = pool.ref(), list = blocks.data()] SLABKIT_HD(std::size_t i) {
+  const auto ref = pool.ref();
+  auto* const list = blocks.data();
+  Backend::launch(100, [=] SLABKIT_HD(std::size_t i) {
     const auto guard = ref.pin();
     if (i % 3 == 0) return guard.retire(list[i]);
     for (std::size_t wait = 0; wait < i % 7; ++wait) Backend::pause(100);

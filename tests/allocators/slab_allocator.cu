@@ -140,7 +140,10 @@ TEST_CASE("the lanes of one warp may use different pools") {
   const pool_type odd = fixed_pool(mib);
   const block_list blocks(64);
   for (const int phase : {0, 1, 0, 2}) {
-    Backend::launch(64, [=, one = even.ref(), other = odd.ref(), list = blocks.data()] SLABKIT_HD(std::size_t i) {
+    const auto one = even.ref();
+    const auto other = odd.ref();
+    auto* const list = blocks.data();
+    Backend::launch(64, [=] SLABKIT_HD(std::size_t i) {
       const pool_ref pool = i % 2 == 0 ? one : other;
       if (phase == 0) list[i] = pool.allocate(128);
       else if (phase == 1) pool.deallocate(list[i]);

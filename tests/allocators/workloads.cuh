@@ -24,7 +24,8 @@ inline pool_type fixed_pool(std::size_t bytes) { return pool_type({.initial_byte
 /// What `threads` threads get when each asks for `each` blocks, nulls included.
 inline block_list allocate_blocks(pool_ref pool, std::size_t bytes, std::size_t threads, std::size_t each = 1, stream_ref<Backend> stream = {}) {
   block_list blocks(threads * each);
-  Backend::launch(threads, [=, out = blocks.data()] SLABKIT_HD(std::size_t thread) {
+  auto* const out = blocks.data();
+  Backend::launch(threads, [=] SLABKIT_HD(std::size_t thread) {
     for (std::size_t i = 0; i < each; ++i) out[(i * threads) + thread] = pool.allocate(bytes);
   }, stream);
   Backend::wait(stream);
@@ -33,7 +34,8 @@ inline block_list allocate_blocks(pool_ref pool, std::size_t bytes, std::size_t 
 
 /// Frees about `eighths` in eight of the blocks, chosen at random, and nulls their entries.
 inline void free_blocks(pool_ref pool, const block_list& blocks, std::uint32_t eighths = 8) {
-  Backend::launch(blocks.size(), [=, list = blocks.data()] SLABKIT_HD(std::size_t i) {
+  auto* const list = blocks.data();
+  Backend::launch(blocks.size(), [=] SLABKIT_HD(std::size_t i) {
     if (scramble(static_cast<std::uint32_t>(i)) % 8 >= eighths) return;
     pool.deallocate(list[i]);
     list[i] = nullptr;
@@ -42,7 +44,8 @@ inline void free_blocks(pool_ref pool, const block_list& blocks, std::uint32_t e
 }
 
 inline void retire_blocks(pool_ref pool, const block_list& blocks) {
-  Backend::launch(blocks.size(), [=, list = blocks.data()] SLABKIT_HD(std::size_t i) { pool.pin().retire(list[i]); });
+  auto* const list = blocks.data();
+  Backend::launch(blocks.size(), [=] SLABKIT_HD(std::size_t i) { pool.pin().retire(list[i]); });
   Backend::wait();
 }
 

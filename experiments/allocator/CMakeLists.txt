@@ -1,0 +1,1 @@
+slabkit_add_experiment(SOURCES rates.cu)
