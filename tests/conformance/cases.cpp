@@ -132,7 +132,7 @@ TEST_CASE("ref calls and bulk calls on many streams leave a legal history") {
     CAPTURE(seed);
     without_leaks(pool, [&](structure& target) {
       race calls(target, seed, shape);
-      calls.run();
+      calls.run([&](void* stream) { pool.collect(stream); });
       CHECK(calls.check() == 0);
     });
   }

@@ -71,11 +71,8 @@ pool::pool(std::size_t initial_bytes, std::size_t max_bytes)
 
 std::size_t pool::bytes_in_use() const { return allocator_of(*this).bytes_in_use(); }
 std::size_t pool::bytes_reserved() const { return allocator_of(*this).bytes_reserved(); }
+std::size_t pool::bytes_waiting() const { return allocator_of(*this).statistics().bytes_waiting; }
+void pool::collect(void* stream) const { allocator_of(*this).collect(stream_from<Backend>(stream)); }
 void pool::reserve(std::size_t bytes) const { allocator_of(*this).reserve(bytes); }
-
-std::size_t pool::bytes_stranded() const {
-  allocator_of(*this).collect();
-  return allocator_of(*this).statistics().bytes_waiting;
-}
 
 }  // namespace slabkit::conformance::device

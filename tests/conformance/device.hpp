@@ -52,8 +52,8 @@ class pool {
   [[nodiscard]] void* get() const { return allocator_.get(); }
   [[nodiscard]] std::size_t bytes_in_use() const;
   [[nodiscard]] std::size_t bytes_reserved() const;
-  /// What is still retired after the pool has reclaimed all it can.
-  [[nodiscard]] std::size_t bytes_stranded() const;
+  [[nodiscard]] std::size_t bytes_waiting() const;
+  void collect(void* stream = nullptr) const;
   void reserve(std::size_t bytes) const;
 
  private:

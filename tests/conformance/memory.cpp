@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include <slabkit/kernels/errors.cuh>
@@ -21,23 +22,24 @@ std::size_t too_many_for(std::size_t bytes) {
 
 /// Inserts into a pool that is too small. Gives the keys that were refused, once they are shown to have been counted.
 std::vector<call> overfill(structure& target, std::size_t count, way how) {
-  const std::vector<call> calls = run_of(op::insert, 0, count);
-  std::vector<call> missing = calls;
-  std::size_t refused = 0;
-  // In instalments, since a batch may be all or nothing.
-  for (std::size_t from = 0, step = 64; from < count; from += step) {
-    if (refused != 0) step = count - from;
-    refused += items_refused([&] {
-      target.change(run_of(op::insert, from, std::min(step, count - from)), {.how = how});
+  std::size_t offered = 0;
+  const auto offer = [&](std::size_t more) {
+    return items_refused([&] {
+      target.change(run_of(op::insert, std::exchange(offered, offered + more), more), {.how = how});
       if (how != way::plain) target.invoke(op::wait);
     });
-  }
+  };
+  std::size_t refused = 0;
+  while (refused == 0 && offered <= count) refused = offer(64);  // In instalments, as a batch may be all or nothing.
+  refused += offer(elements(1 << 16, 1 << 8, 40));
+
+  std::vector<call> missing = run_of(op::insert, 0, offered);
   const std::vector<element> accepted = target.contents();
   std::erase_if(missing, [&](const call& each) { return std::ranges::binary_search(accepted, stored(each.key)); });
   CHECK(!accepted.empty());
   CHECK(refused > 0);
   CHECK(refused == missing.size());
-  CHECK(accepted.size() + refused == count);
+  CHECK(accepted.size() + refused == offered);
   return missing;
 }
 
@@ -46,7 +48,7 @@ TEST_CASE("a full pool is reported, what was accepted stays, erase works, and th
   for (const way how : ways_of(op::insert)) {
     without_leaks(device::pool(small_pool, small_pool), [&](structure& target) {
       const std::size_t count = too_many_for(small_pool);
-      const std::vector<call> missing = overfill(target, count, how);
+      overfill(target, count, how);
       std::vector<call> erases;
       for (const element& item : target.contents()) erases.push_back({op::erase, item.key});
       CHECK(target.change(erases, {.how = how}) == erases.size());
@@ -68,7 +70,7 @@ TEST_CASE("ref and _async calls never grow the pool, and succeed when repeated a
       std::vector<call> missing = overfill(target, count, how);
       CHECK(pool.bytes_reserved() == before);
       pool.reserve(4 * small_pool);
-      missing.resize(64);
+      missing.resize(std::min<std::size_t>(missing.size(), 64));
       CHECK(target.change(missing, {.how = how}) == missing.size());
       CHECK_NOTHROW(target.invoke(op::wait));
     });
@@ -142,7 +144,8 @@ TEST_CASE("structures share a pool, account for their bytes, and give them all b
   CHECK(pool.bytes_in_use() == when_empty);
   first.reset();
   CHECK(pool.bytes_in_use() == 0);
-  CHECK(pool.bytes_stranded() == 0);
+  pool.collect();
+  CHECK(pool.bytes_waiting() == 0);
 }
 
 TEST_CASE("a structure keeps its pool alive") {

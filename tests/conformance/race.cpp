@@ -133,8 +133,11 @@ std::vector<call> race::draw_script(const race_shape& shape) {
   return calls;
 }
 
-void race::run() {
-  device::concurrently(static_cast<int>(jobs_.size()), [&](int which, void* stream) { jobs_[which].start(stream); });
+void race::run(const std::function<void(void*)>& beside) {
+  device::concurrently(static_cast<int>(jobs_.size()) + 1, [&](std::size_t which, void* stream) {
+    if (which < jobs_.size()) jobs_[which].start(stream);
+    else beside(stream);
+  });
 }
 
 std::size_t race::check() {

@@ -25,8 +25,8 @@ class race {
   /// Fills the structure to a seeded level, and draws the calls under a seeded mix.
   race(structure& target, std::uint64_t seed, const race_shape& shape);
 
-  /// Each kernel and bulk call has a stream of its own.
-  void run();
+  /// Each kernel and bulk call has a stream of its own, and so has `beside`.
+  void run(const std::function<void(void* stream)>& beside);
 
   /// Throws unless the history is legal, and the counts, the losses and the contents all agree with it. Gives the
   /// number of calls that found the pool full.

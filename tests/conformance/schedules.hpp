@@ -9,29 +9,35 @@
 
 namespace slabkit::conformance {
 
+inline constexpr std::uint64_t small_patience = 1'000'000;
+
 /// At least three warps on a few shared keys. Most have few lanes, which is quick, and some have many.
-inline race_shape small_shape(std::uint64_t seed, bool with_bulk_calls) {
-  simulator::dice chance(~seed);
+inline race_shape small_shape(simulator::dice& chance, bool with_bulk_calls) {
   const bool crowded = chance.one_in(32);
   const bool one_kernel = chance.one_in(2);
-  return {.keys = crowded ? 48 : chance.one_of({3, 6, 10, 16, 24}),
+  return {.keys = crowded ? 64 : chance.one_of({3, 6, 10, 16, 24, 40}),
           .kernels = one_kernel ? 1U : 3U,
           .warps = one_kernel ? chance.one_of({3, 4}) : 1,
-          .most_lanes = crowded ? 48 : chance.one_of({1, 2, 4}),
-          .rounds = crowded ? 1 : chance.one_of({2, 3, 5}),
-          .bulk_calls = with_bulk_calls ? chance.one_of({0, 0, 0, 0, 0, 0, 1, 2}) : 0,
-          .bulk_items = 16};
+          .most_lanes = crowded ? 64 : chance.one_of({1, 2, 4, 6}),
+          .rounds = crowded ? 2 : chance.one_of({2, 4, 8}),
+          .bulk_calls = with_bulk_calls ? chance.one_of({0, 0, 0, 1, 2}) : 0,
+          .bulk_items = 24};
 }
 
 /// Runs one race in a fresh pool, checks it, and gives the number of calls that found the pool full. `disturb` is
 /// called once the structure has been filled.
-inline std::size_t small_race(std::uint64_t seed, bool with_bulk_calls, const std::function<void()>& disturb = [] {}) {
-  constexpr std::size_t pool_bytes = 128 << 10;
+inline std::size_t small_race(std::uint64_t seed, bool with_bulk_calls, const std::function<void()>& disturb) {
+  constexpr std::size_t pool_bytes = 256 << 10;
+  const device::pool pool(pool_bytes, pool_bytes);
+  simulator::dice chance(~seed);
   std::size_t refused = 0;
-  without_leaks(device::pool(pool_bytes, pool_bytes), [&](structure& target) {
-    race calls(target, seed, small_shape(seed, with_bulk_calls));
+  without_leaks(pool, [&](structure& target) {
+    race calls(target, seed, small_shape(chance, with_bulk_calls));
     disturb();
-    calls.run();
+    // So few calls would never reclaim a block by themselves.
+    calls.run([&](void* stream) {
+      for (std::uint32_t left = chance.one_of({0, 0, 2, 6}); left > 0; --left) pool.collect(stream);
+    });
     simulator::fail_allocation(0, 0);
     simulator::freeze(history::none / 2, false);
     refused = calls.check();
@@ -39,8 +45,15 @@ inline std::size_t small_race(std::uint64_t seed, bool with_bulk_calls, const st
   return refused;
 }
 
-inline void undisturbed_race(std::uint64_t seed) {
-  expect(small_race(seed, true) == 0, "a call found the pool full, though it has room");
+/// One seed in eight also refuses a few allocations. A bulk call would not say which of its items they cost.
+inline void usual_race(std::uint64_t seed) {
+  const bool refuses = seed % 8 == 0;
+  const std::size_t refused = small_race(seed, !refuses, [&] {
+    if (!refuses) return;
+    const std::uint64_t granted = simulator::random(6);
+    simulator::fail_allocation(granted, 1 + simulator::random(6));
+  });
+  expect(refuses || refused == 0, "a call found the pool full, though it has room");
 }
 
 }  // namespace slabkit::conformance

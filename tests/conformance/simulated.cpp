@@ -10,7 +10,6 @@
 namespace slabkit::conformance {
 namespace {
 
-constexpr std::uint64_t patience = 1'000'000;
 constexpr std::uint64_t for_ever = history::none;
 
 /// Calls `attempt(granted, refused)` with each allocation in turn as the first to fail, until there are no more.
@@ -21,7 +20,7 @@ void at_every_allocation(std::uint64_t seed, const std::function<void(std::uint6
     do {
       CAPTURE(granted);
       CAPTURE(refused);
-      seen = simulator::explore({.schedules = 1, .first_seed = seed, .patience = patience},
+      seen = simulator::explore({.schedules = 1, .first_seed = seed, .patience = small_patience},
                                 [&](std::uint64_t /*seed*/) { attempt(granted, refused); });
       ++granted;
     } while (seen.reached("simulator.refused_allocation") != 0);
@@ -30,7 +29,7 @@ void at_every_allocation(std::uint64_t seed, const std::function<void(std::uint6
 
 TEST_CASE("10,000 schedules leave legal histories, and reach the rare paths" * doctest::test_suite("schedules")) {
   if (lacks_a_ref()) return;
-  const coverage seen = simulator::explore({.schedules = 10'000, .patience = patience}, undisturbed_race);
+  const coverage seen = simulator::explore({.schedules = 10'000, .patience = small_patience}, usual_race);
   std::ostringstream tally;
   for (const auto& [path, times] : seen.paths) tally << "\n  " << path << ": " << times;
   MESSAGE(seen.schedules, " schedules, ", seen.steps, " steps", tally.str());
@@ -41,8 +40,8 @@ TEST_CASE("10,000 schedules leave legal histories, and reach the rare paths" * d
 
 TEST_CASE("with any one warp or lane frozen at any point, the others finish" * doctest::test_suite("schedules")) {
   if (skipped_unless(tested().lock_free, "is not registered as LOCK_FREE")) return;
-  const coverage seen = simulator::explore({.schedules = 2000, .patience = patience}, [](std::uint64_t seed) {
-    small_race(seed, true, [&] { simulator::freeze(simulator::random(64 << simulator::random(7)), seed % 4 != 0); });
+  const coverage seen = simulator::explore({.schedules = 2000, .patience = small_patience}, [](std::uint64_t seed) {
+    small_race(seed, true, [&] { simulator::freeze(simulator::random(64 << (seed / 4 % 7)), seed % 4 != 0); });
   });
   CHECK(2 * seen.reached("simulator.frozen") >= seen.schedules);
 }
@@ -50,7 +49,7 @@ TEST_CASE("with any one warp or lane frozen at any point, the others finish" * d
 TEST_CASE("racing ref calls change nothing when refused, whichever allocation fails") {
   if (lacks_a_pool() || lacks_a_ref()) return;
   std::size_t refusals = 0;
-  for (std::uint64_t seed = 1; seed <= 40; ++seed) {
+  for (std::uint64_t seed = 1; seed <= 100; ++seed) {
     at_every_allocation(seed, [&](std::uint64_t granted, std::uint64_t refused) {
       refusals += small_race(seed, false, [&] { simulator::fail_allocation(granted, refused); });
     });
@@ -60,10 +59,10 @@ TEST_CASE("racing ref calls change nothing when refused, whichever allocation fa
 
 TEST_CASE("a bulk insert counts what it lost and can be repeated, whichever allocation fails") {
   if (lacks_a_pool()) return;
-  constexpr std::size_t count = 20;
+  constexpr std::size_t count = 50;
   std::size_t refusals = 0;
   for (const way how : {way::plain, way::async}) {
-    for (const id resident : {0, 10}) {
+    for (const id resident : {0, 25}) {
       if (!tested().has(op::insert, how)) continue;
       at_every_allocation(1, [&](std::uint64_t granted, std::uint64_t refused) {
         without_leaks(device::pool(0, 256 << 10), [&](structure& target) {
@@ -91,7 +90,7 @@ TEST_CASE("a bulk insert counts what it lost and can be repeated, whichever allo
 TEST_CASE("erase needs no memory") {
   if (lacks_a_pool()) return;
   for (const way how : ways_of(op::erase)) {
-    simulator::explore({.schedules = 5, .patience = patience}, [&](std::uint64_t /*seed*/) {
+    simulator::explore({.schedules = 5, .patience = small_patience}, [&](std::uint64_t /*seed*/) {
       without_leaks(device::pool(0, 256 << 10), [&](structure& target) {
         target.change(run_of(op::insert, 0, 70));
         simulator::fail_allocation(0, for_ever);
