@@ -1,0 +1,148 @@
+// The operations of the skip list and the linked list, in the shape that `basic_map` asks for.
+//
+// Each lane follows the protocol by itself. What the lanes of a call do together is only to keep out of each other's way.
+#pragma once
+
+#include <cstddef>
+
+#include <cuda/std/bit>
+#include <cuda/std/optional>
+#include <cuda/std/utility>
+
+#include <slabkit/structures/core/concepts.cuh>
+#include <slabkit/structures/skip_list/editor.cuh>
+#include <slabkit/structures/skip_list/search.cuh>
+#include <slabkit/structures/skip_list/walk.cuh>
+
+namespace slabkit::detail::towers {
+
+template <class Key, class Value, class Backend, class Compare, class Tuning>
+class core {
+  using list_type = nodes<Key, Value, Backend, Compare, Tuning>;
+  using editor_type = editor<list_type>;
+
+ public:
+  using backend_type = Backend;
+  using key_type = Key;
+  using mapped_type = Value;
+  using key_compare = Compare;
+  using state = typename list_type::state;
+  using place = handle;
+
+  SLABKIT_HD core(state* head, slab_allocator_ref<Backend> pool, Compare compare) : list_(head, pool.base(), compare) {}
+
+  SLABKIT_HD static void set_up() {}
+
+  /// Heights are random, so this leaves a margin. A tower that finds no block of its size is shortened.
+  static std::size_t bytes_for(std::size_t pairs) {
+    constexpr double margin = Tuning::levels == 1 ? 1 : 1.125;
+    return static_cast<std::size_t>(static_cast<double>(pairs) * list_type::mean_bytes() * margin) +
+           (8 * list_type::bytes(Tuning::levels));
+  }
+
+  static bool sorts(std::size_t batch, std::size_t size) {
+    return batch >= Tuning::large_batch || (batch >= Tuning::small_batch && batch >= size / Tuning::pairs_a_sorted_key);
+  }
+
+  SLABKIT_INLINE cuda::std::optional<Value> find(context<Backend>& /*call*/, const Key& key) const {
+    return towers::find(list_, key);
+  }
+
+  SLABKIT_INLINE insertion<Value> insert(context<Backend>& call, const Key& key, const Value& value) const {
+    typename editor_type::trail places{};
+    return editor_type(list_, call, key, places).insert(value);
+  }
+
+  /// A run of marked nodes can only be dropped by walking it. So lanes whose nodes are neighbours take turns: every
+  /// second lane, then every second of the rest, and so on.
+  SLABKIT_INLINE cuda::std::optional<Value> erase(context<Backend>& call, const Key& key) const {
+    typename editor_type::trail places{};
+    editor_type edit(list_, call, key, places);
+    const window at = edit.locate();
+    const int turns = are_neighbours(call.lanes, at) ? cuda::std::bit_width(0U + call.lanes.size()) : 1;
+    const int own_turn = turns == 1 ? 0 : cuda::std::countr_zero(1U + call.lanes.rank());
+    if (own_turn != 0) Backend::reached("skip_list.erase_in_turns");
+
+    cuda::std::optional<Value> removed;
+    for (int turn = 0; turn < turns; ++turn) {
+      if (turn == own_turn) removed = edit.erase(at.match());
+      call.lanes.sync();
+    }
+    return removed;
+  }
+
+  /// Lanes that have found the same node apply their changes in order, and one of them replaces it.
+  template <class Change>
+  SLABKIT_INLINE status update(context<Backend>& call, const Key& key, Change change) const {
+    typename editor_type::trail places{};
+    editor_type edit(list_, call, key, places);
+    tile<Backend> lanes = call.lanes;
+    for (backoff<Backend> wait;; wait()) {
+      const handle node = edit.locate().match();
+      const tile<Backend> crew(lanes.match(node));
+      status result = status::absent;
+      if (node != no_node) {
+        const Value value = changed_by_all(crew, list_.value(node), change);
+        if (crew.leads()) result = edit.replace(node, value);
+        crew.sync();
+        result = crew.broadcast(result);
+      }
+      const bool lost_the_race = node != no_node && result == status::absent;
+      lanes = lanes.partition(lost_the_race);
+      if (!lost_the_race) return result;
+    }
+  }
+
+  template <class Position, class Reader>
+  SLABKIT_INLINE void scan(const Position& position, Reader reader) const {
+    towers::scan(list_, position, reader);
+  }
+
+  template <class Position>
+  [[nodiscard]] SLABKIT_INLINE cuda::std::optional<cuda::std::pair<Key, Value>> last_before(const Position& position) const {
+    return towers::last_before(list_, position);
+  }
+
+  [[nodiscard]] SLABKIT_HD cuda::std::optional<Key> sample(std::size_t part, std::size_t parts) const
+    requires(Tuning::levels > 1)
+  {
+    const handle node = node_at(list_, part, parts);
+    const handle sampled = node == list_.head() ? list_.follow(node, 0).successor() : node;
+    if (sampled == no_node) return {};
+    return list_.key(sampled);
+  }
+
+  /// A list of one level cannot be entered halfway, so its first part is all of it.
+  [[nodiscard]] SLABKIT_HD handle start(std::size_t part, std::size_t parts) const {
+    return part == parts || (part != 0 && Tuning::levels == 1) ? no_node : node_at(list_, part, parts);
+  }
+
+  template <class Visitor>
+  SLABKIT_HD void walk(handle from, handle to, Visitor& visitor) const {
+    towers::walk(list_, from, to, visitor);
+  }
+
+ private:
+  /// Whether most lanes' nodes are next to that of the lane before.
+  SLABKIT_INLINE static bool are_neighbours(tile<Backend> lanes, window at) {
+    const int previous = lanes.leads() ? lanes.lane() : last_lane(lanes.mask() & lanes.lower_lanes());
+    const handle its_node = lanes.shuffle(at.match(), previous);
+    const handle its_last = lanes.shuffle(at.last, previous);
+    const bool adjoins = at.found && its_node != no_node && (its_node == at.last || its_last == at.match());
+    return 2 * lane_count(lanes.ballot(adjoins)) > lanes.size();
+  }
+
+  template <class Change>
+  SLABKIT_INLINE static Value changed_by_all(tile<Backend> crew, const Value& old, Change& change) {
+    cell<Value> value = cell<Value>::of(old);
+    for (lane_mask waiting = crew.mask(); waiting != 0; waiting = without_first_lane(waiting)) {
+      if (crew.lane() == first_lane(waiting)) value = cell<Value>::of(change(value.value()));
+      value = crew.shuffle(value, first_lane(waiting));
+    }
+    return value.value();
+  }
+
+  list_type list_;
+};
+
+}  // namespace slabkit::detail::towers
