@@ -17,6 +17,7 @@
 
 #include <slabkit/structures/core/batch.cuh>
 #include <slabkit/structures/core/bulk_queries.cuh>
+#include <slabkit/structures/sorted_vector/ranges.cuh>
 #include <slabkit/structures/sorted_vector/storage.cuh>
 
 namespace slabkit {
@@ -59,6 +60,7 @@ class sorted_vector
     : public bulk_queries<sorted_vector<Key, Value, Backend, Compare>, Backend, map_types<Key, Value, Compare>, true> {
   static_assert(require_storable<Key, Value>());
   using storage_type = detail::sorted::storage<Key, Value, Backend, Compare>;
+  using view_type = typename storage_type::view_type;
   using batch_type = detail::batch<Key, Value, Backend>;
   using update = detail::sorted::update;
   using count_pointer = std::uint64_t*;
@@ -127,6 +129,25 @@ class sorted_vector
     erase_range_async(low, high, count_pointer{}, stream);
   }
 
+  /// These hide the shared layer's, in which each thread writes its own query's pairs.
+  template <class Lows, class Highs, class Keys, class Values, class Counts>
+  void range_async(Lows first, Lows last, Highs highs, std::size_t limit, Keys keys_out, Values values_out,
+                   Counts counts_out, stream_type stream = {}) const {
+    const std::size_t count = detail::batch_size(first, last);
+    if (count == 0) return;
+    require_accessible<Backend>(first, highs, counts_out);
+    if (limit != 0) require_accessible<Backend>(keys_out, values_out);
+    using kernel = detail::sorted::range_kernel<view_type, detail::span_list<Lows, Highs>, Keys, Values, Counts>;
+    launch_warps<Backend>(ceil_div(count, Backend::warp_size),
+                          kernel{view(), {first, highs}, count, limit, keys_out, values_out, counts_out}, stream);
+  }
+  template <class Lows, class Highs, class Keys, class Values, class Counts>
+  void range(Lows first, Lows last, Highs highs, std::size_t limit, Keys keys_out, Values values_out, Counts counts_out,
+             stream_type stream = {}) const {
+    range_async(first, last, highs, limit, keys_out, values_out, counts_out, stream);
+    Backend::wait(stream);
+  }
+
   template <class Keys, class Values>
   void copy_to(Keys keys_out, Values values_out, stream_type stream = {}) const {
     if (size(stream) == 0) return;
@@ -141,7 +162,9 @@ class sorted_vector
 
   [[nodiscard]] std::size_t size(stream_type stream = {}) const { return storage_.size(stream); }
   /// The bytes that the pairs take in both sets of arrays, without the room that is only reserved.
-  [[nodiscard]] std::size_t memory_usage(stream_type stream = {}) const { return storage_type::bytes_for(size(stream)); }
+  [[nodiscard]] std::size_t memory_usage(stream_type stream = {}) const {
+    return storage_type::bytes_for(size(stream));
+  }
 
   void reserve(std::size_t pairs, stream_type stream = {}) {
     if (pairs > max_pairs_) throw out_of_memory("the reservation exceeds the sorted_vector's max_bytes");
@@ -168,7 +191,7 @@ class sorted_vector
   }
 
   /// What the bulk queries read through.
-  [[nodiscard]] const typename storage_type::view_type& view() const { return storage_.view(); }
+  [[nodiscard]] const view_type& view() const { return storage_.view(); }
 
  private:
   static std::size_t pairs_within(std::size_t bytes) {

@@ -64,9 +64,9 @@ key_file read_sosd(std::string_view bytes, const key_source& source) {
 
   if (!holds(8) && (named_wide || !holds(4))) {
     refuse_other_formats(bytes);
-    throw std::runtime_error(fmt::format(
-        "truncated, or not SOSD: the header counts {} keys of {} bytes each, but {} bytes follow it", count,
-        named_wide ? "8" : "4 or 8", body.size()));
+    throw std::runtime_error(
+        fmt::format("truncated, or not SOSD: the header counts {} keys of {} bytes each, but {} bytes follow it", count,
+                    named_wide ? "8" : "4 or 8", body.size()));
   }
   if (!source.column.empty()) throw std::runtime_error("an SOSD file has no columns; leave out --column");
   return holds(8) ? copy_keys<std::uint64_t>(body) : copy_keys<std::uint32_t>(body);

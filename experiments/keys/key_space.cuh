@@ -33,8 +33,8 @@ using value_for = std::conditional_t<sizeof(Key) == 4, u32, u64>;
 
 /// Experiments use 2^key_bits evenly spaced keys of a type.
 template <class Key>
-inline constexpr int key_bits = std::is_floating_point_v<Key> ? std::numeric_limits<Key>::digits
-                                                              : 8 * static_cast<int>(sizeof(value_for<Key>));
+inline constexpr int key_bits =
+    std::is_floating_point_v<Key> ? std::numeric_limits<Key>::digits : 8 * static_cast<int>(sizeof(value_for<Key>));
 
 /// The `rank`th smallest of them.
 template <class Key>

@@ -98,7 +98,10 @@ std::optional<layout> find_named(std::string_view text, const std::string& name,
 layout find_layout(std::string_view text, const std::string& column) {
   const char likeliest = find_separator(text);
   if (column.empty()) {
-    if (likeliest == row_reader::no_separator) return {.separator = ',', .column = 0, .header = {}};
+    // A list may still have separators, which a spreadsheet left at the ends of its lines.
+    const std::size_t any = text.find_last_of(";,");
+    const char trailing = any == std::string_view::npos ? ',' : text[any];
+    if (likeliest == row_reader::no_separator) return {.separator = trailing, .column = 0, .header = {}};
     throw std::runtime_error("it has several columns, so choose one with --column; " + list_columns(text));
   }
   if (const auto number = parse<std::size_t>(column); number && *number >= 1 && *number <= text.size()) {
@@ -180,6 +183,13 @@ void require_aligned(const row& next, std::size_t width) {
                               next.cells.size(), width));
 }
 
+void refuse_total(const row& next) {
+  const std::string label = lowercase(next.cells[0]);
+  if (label == "total" || label == "totals" || label == "grand total" || label == "sum") {
+    fail(next.line, "this row looks like a total, not a key; remove it");
+  }
+}
+
 }  // namespace
 
 key_file read_text_keys(std::string_view text, const std::string& column) {
@@ -196,6 +206,7 @@ key_file read_text_keys(std::string_view text, const std::string& column) {
     const bool is_title = !where.header && numbers.empty() && !starts_like_number(cell);
     if (is_title || is_comment(next)) continue;
     if (where.header || column.empty()) require_aligned(next, where.header ? where.header->cells.size() : 1);
+    refuse_total(next);
     if (cell.empty()) {
       ++blanks;
     } else {

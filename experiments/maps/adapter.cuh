@@ -32,11 +32,13 @@ struct map_abilities {
   static constexpr bool is_multi = requires { requires Map::is_multi; };
   static constexpr bool is_set = requires { requires Map::is_set; };
   static constexpr bool has_ref = requires(Map map) { map.ref(); };
-  static constexpr bool assigns =
-      !is_multi && requires(Map map, const Key* keys, const Value* values) { map.insert_or_assign(keys, keys, values); };
+  static constexpr bool assigns = !is_multi && requires(Map map, const Key* keys, const Value* values) {
+    map.insert_or_assign(keys, keys, values);
+  };
   static constexpr bool updates =
       !is_multi && requires(Map map, Key key) { map.ref().update(key, mark_updated<Value>{}); };
-  static constexpr bool scans = is_ordered && requires(Map map, Key key) { map.ref().for_each(key, key, ignore_pair{}); };
+  static constexpr bool scans =
+      is_ordered && requires(Map map, Key key) { map.ref().for_each(key, key, ignore_pair{}); };
 
   static constexpr operation_set basic = set_of(operation::find, operation::insert, operation::erase);
   static constexpr operation_set extra =
@@ -170,7 +172,8 @@ class adapter final : public any_map<typename Map::key_type, typename Map::backe
       const Key* last = queries.keys + queries.count;
       if constexpr (has_twins) {
         if (calls == call_style::bulk) {
-          return map_.range_async(queries.keys, last, queries.highs, out.limit, out.keys, out.values, out.counts, stream);
+          return map_.range_async(queries.keys, last, queries.highs, out.limit, out.keys, out.values, out.counts,
+                                  stream);
         }
       }
       return map_.range(queries.keys, last, queries.highs, out.limit, out.keys, out.values, out.counts, stream);
@@ -189,7 +192,8 @@ class adapter final : public any_map<typename Map::key_type, typename Map::backe
     if (kinds == set_of(operation::insert)) return map_.insert_async(batch.keys, last, batch.values, stream);
     if (kinds == set_of(operation::erase)) return map_.erase_async(batch.keys, last, stream);
     if constexpr (can::assigns) {
-      if (kinds == set_of(operation::assign)) return map_.insert_or_assign_async(batch.keys, last, batch.values, stream);
+      if (kinds == set_of(operation::assign))
+        return map_.insert_or_assign_async(batch.keys, last, batch.values, stream);
     }
     lacks_call();
   }

@@ -105,9 +105,8 @@ class audit {
     Backend::launch(done.count, [kept, found] SLABKIT_HD(std::size_t i) { kept.enter(i, found[i]); }, stream_);
 
     const value_for<Key>* values = after.values.data();
-    const auto is_wrong = [kept, found, values] SLABKIT_HD(std::size_t i) {
-      return !kept.is_right(i, found[i], values[i]);
-    };
+    const auto is_wrong = [kept, found, values]
+        SLABKIT_HD(std::size_t i) { return !kept.is_right(i, found[i], values[i]); };
     const u64 wrong = count_where<Backend>(done.count, is_wrong, stream_);
     trial::require(wrong == 0, "results that fit some order of the operations; " + std::to_string(wrong) + " do not");
 

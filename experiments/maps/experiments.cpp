@@ -78,21 +78,36 @@ std::vector<design> designs(bool on_host) {
   const axis length = count_axis("length", "32").quiet();
 
   return {
-      {"load", "One batch of unsorted keys into an empty map.", {sizes, calls, key, distribution},
-       only<operation::insert>, true},
-      {"insert", "Fresh keys into a map that was filled by random inserts.",
-       {sizes, batches, calls, key, distribution, misses, aged}, only<operation::insert>},
-      {"erase", "Present keys out of a map that was filled by random inserts.",
-       {sizes, batches, calls, key, distribution, hits, aged}, only<operation::erase>},
-      {"find", "Look-ups in a map that was filled by random inserts.",
-       {sizes, batches, calls, key, distribution, hits, aged}, only<operation::find>},
-      {"range", "Range queries of about `length` pairs each, with the pairs written out.",
-       {size, sized("log2_batch", "12,16,20", "10,14"), length, bulk_calls, key, distribution, aged}, scan},
-      {"mixed", "Finds, inserts and erases, shuffled and split over concurrent streams.",
+      {"load",
+       "One batch of unsorted keys into an empty map.",
+       {sizes, calls, key, distribution},
+       only<operation::insert>,
+       true},
+      {"insert",
+       "Fresh keys into a map that was filled by random inserts.",
+       {sizes, batches, calls, key, distribution, misses, aged},
+       only<operation::insert>},
+      {"erase",
+       "Present keys out of a map that was filled by random inserts.",
+       {sizes, batches, calls, key, distribution, hits, aged},
+       only<operation::erase>},
+      {"find",
+       "Look-ups in a map that was filled by random inserts.",
+       {sizes, batches, calls, key, distribution, hits, aged},
+       only<operation::find>},
+      {"range",
+       "Range queries of about `length` pairs each, with the pairs written out.",
+       {size, sized("log2_batch", "12,16,20", "10,14"), length, bulk_calls, key, distribution, aged},
+       scan},
+      {"mixed",
+       "Finds, inserts and erases, shuffled and split over concurrent streams.",
        {size, sized("log2_batch", "22", "16"), streams, mix_axis().quiet(), ref_calls, key, distribution, hits, aged},
        mix},
-      {"ascending", "Ascending keys into an empty map, by one bulk call.", {runs, bulk_calls, key},
-       ascend<call_style::bulk>, true},
+      {"ascending",
+       "Ascending keys into an empty map, by one bulk call.",
+       {runs, bulk_calls, key},
+       ascend<call_style::bulk>,
+       true},
       {"ascending_ref", "Ascending keys into an empty map, by ref calls.", {runs, key}, ascend<call_style::ref>, true},
       {"memory", "The bytes that a map holds after random inserts.", {sizes, key, distribution, aged}, weigh},
   };
@@ -135,8 +150,9 @@ std::string fit_to_file(const design& plan, const key_file& file, point& at) {
 }
 
 const registered_map* find_map(const std::string& structure, const std::string& key) {
-  const auto match = std::ranges::find_if(
-      registered_map::all(), [&](const registered_map& each) { return each.structure == structure && each.key == key; });
+  const auto match = std::ranges::find_if(registered_map::all(), [&](const registered_map& each) {
+    return each.structure == structure && each.key == key;
+  });
   return match == registered_map::all().end() ? nullptr : &*match;
 }
 

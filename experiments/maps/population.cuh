@@ -52,7 +52,7 @@ class population {
  public:
   population(const workload& work, const settings& options, stream_ref<Backend> stream)
       : work_(work), stream_(stream), space_{.order = work.order, .size = work.ids(), .seed = options.seed} {
-    if (options.keys) std::visit([this](const auto& keys) { adopt(keys); }, options.keys->keys);
+    if (options.keys) std::visit([this](const auto& keys) { this->adopt(keys); }, options.keys->keys);
     residents_ = shuffled(0, work.resident);
     if (work.turnovers != 0) visitors_ = shuffled(work.resident + work.fresh, work.resident);
   }
@@ -73,7 +73,8 @@ class population {
     if (work_.resident != 0) map.apply(set_of(operation::insert), pairs_after(0), calls, stream_);
     for (std::size_t step = 0; step < work_.turnovers * churn_parts; ++step) {
       const std::size_t turn = step / churn_parts;
-      map.apply(set_of(operation::insert), pairs_after(turn + 1).share(step % churn_parts, churn_parts), calls, stream_);
+      map.apply(set_of(operation::insert), pairs_after(turn + 1).share(step % churn_parts, churn_parts), calls,
+                stream_);
       map.apply(set_of(operation::erase), pairs_after(turn).share(step % churn_parts, churn_parts), calls, stream_);
     }
     map.wait(stream_);

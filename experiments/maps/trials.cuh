@@ -79,7 +79,8 @@ class map_trial {
         const u64 count = out.counts[query];
         if (count >= sorted.count - first || !(sorted.keys[first + count] == queries.highs[query])) return true;
         const u64 rank = first + (slot % out.limit);
-        return rank < first + count && !(out.keys[slot] == sorted.keys[rank] && out.values[slot] == sorted.values[rank]);
+        return rank < first + count &&
+               !(out.keys[slot] == sorted.keys[rank] && out.values[slot] == sorted.values[rank]);
       };
       trial::require(count_where<Backend>(slots.keys.size(), is_wrong, stream_) == 0, "each range gives its pairs");
       trial_.items(work_.batch);

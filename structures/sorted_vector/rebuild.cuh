@@ -145,13 +145,48 @@ struct cut_kernel {
   }
 };
 
-/// The warps share the longer array evenly, however many they are. Each takes a lane's width at a time, a *row*.
-template <class Key, class Value, class Backend>
+/// A warp's way along the marks. Its lanes hold a window of them, so that most rows need no load.
+template <class Plan, class Backend>
+class mark_cursor {
+  static constexpr int width = Backend::warp_size;
+
+ public:
+  /// At the first mark from `place` on. In each round of the search, every lane tries one mark.
+  SLABKIT_INLINE mark_cursor(const Plan& job, tile<Backend> warp, std::uint64_t place) : job_(job), warp_(warp) {
+    for (std::uint64_t left = job.changes; left != 0;) {
+      const std::uint64_t step = (left / (width + 1)) + 1;
+      passed_ += step * lane_count(warp.ballot(job.mark(passed_ + (step * (warp.lane() + 1)) - 1) < place));
+      left = step - 1;
+    }
+    mark_ = job.mark(passed_ + warp.lane());
+  }
+
+  [[nodiscard]] SLABKIT_INLINE std::uint64_t passed() const { return passed_; }
+
+  /// Which lanes are marked in the row at `start`, which follows the last row.
+  SLABKIT_INLINE lane_mask pass_row(std::uint64_t start) {
+    if (warp_.all(mark_ < start + width)) mark_ = job_.mark(passed_ + warp_.lane());
+    const lane_mask marked = warp_.sum(mark_ - start < width ? lane_mask{1} << (mark_ - start) : 0);
+    passed_ += lane_count(marked);
+    return marked;
+  }
+
+ private:
+  const Plan& job_;
+  tile<Backend> warp_;
+  std::uint64_t passed_ = 0;
+  std::uint64_t mark_ = 0;
+};
+
+/// The warps share the longer array evenly, however many they are. Each takes a pair a lane at a time: a *row*.
+template <class Key, class Value, class Backend, bool Inserts>
 struct move_kernel {
   using plan_type = plan<Key, Value>;
+  using side_type = side<Key, Value>;
+  using cursor = mark_cursor<plan_type, Backend>;
   static constexpr int width = Backend::warp_size;
   /// A lane loads this many pairs before it stores any, so that enough loads are in flight to fill the memory bus.
-  static constexpr int rows = sizeof(Key) + sizeof(Value) <= 8 ? 8 : sizeof(Key) + sizeof(Value) <= 24 ? 4 : 1;
+  static constexpr int rows = ceil_div(64, static_cast<int>(sizeof(cell<Key>) + sizeof(cell<Value>)));
 
   const plan_type* planned;
   std::size_t warps;
@@ -162,72 +197,63 @@ struct move_kernel {
     const std::uint64_t first = index * share;
     if (job.changes == 0 || first >= job.longer) return;
     const std::uint64_t end = job.longer - first < share ? job.longer : first + share;
-    cursor at{.change = marks_below(job, warp, first), .mark = 0};
-    at.mark = job.mark(at.change + warp.lane());
-    for (std::uint64_t start = first; start < end; start += std::uint64_t{rows} * width) move_rows(job, warp, start, at);
+
+    cursor marks(job, warp, first);
+    const std::uint64_t first_target = Inserts ? first : first - marks.passed();
+    for (std::uint64_t start = first; start < end; start += std::uint64_t{rows} * width) {
+      move_rows(job, warp, start, marks);
+    }
+    warp.sync();
+    index_keys(job, first_target, Inserts ? end : end - marks.passed());
   }
 
  private:
-  /// The first change that is not yet passed, and for each lane the mark of that many changes further on.
-  struct cursor {
-    std::uint64_t change;
-    std::uint64_t mark;
-  };
-
-  /// Each round, every lane tries one place.
-  SLABKIT_INLINE static std::uint64_t marks_below(const plan_type& job, tile<Backend> warp, std::uint64_t place) {
-    std::uint64_t low = 0;
-    for (std::uint64_t left = job.changes; left != 0;) {
-      const std::uint64_t step = (left / (width + 1)) + 1;
-      low += step * lane_count(warp.ballot(job.mark(low + (step * (warp.lane() + 1)) - 1) < place));
-      left = step - 1;
-    }
-    return low;
-  }
-
-  /// Which lanes of the row at `start` are marked. Moves the cursor past them.
-  SLABKIT_INLINE static lane_mask pass_row(const plan_type& job, tile<Backend> warp, std::uint64_t start, cursor& at) {
-    const lane_mask marked = warp.sum(at.mark - start < width ? lane_mask{1} << (at.mark - start) : 0);
-    if (marked != 0) {
-      at.change += lane_count(marked);
-      at.mark = job.mark(at.change + warp.lane());
-    }
-    return marked;
-  }
-
-  SLABKIT_INLINE static void move_rows(const plan_type& job, tile<Backend> warp, std::uint64_t start, cursor& at) {
-    const Key* old_keys = job.from->levels[0];
-    const Value* old_values = job.from->values;
+  SLABKIT_INLINE static void move_rows(const plan_type& job, tile<Backend> warp, std::uint64_t start, cursor& marks) {
+    constexpr std::uint32_t nowhere = ~0U;
+    const std::uint64_t passed = marks.passed();
+    const std::uint64_t source = Inserts ? start - passed : start;
+    const std::uint64_t target = Inserts ? start : start - passed;
+    const Key* old_keys = job.from->levels[0] + source;
+    const Value* old_values = job.from->values + source;
+    const auto length =
+        static_cast<std::uint32_t>(job.longer - start < rows * width ? job.longer - start : rows * width);
     cell<Key> keys[rows]{};
     cell<Value> values[rows]{};
-    std::uint64_t targets[rows];
+    std::uint32_t targets[rows];
 
-    SLABKIT_UNROLL
-    for (int row = 0; row < rows; ++row, start += width) {
-      const std::uint64_t passed = at.change;
-      const lane_mask marked = pass_row(job, warp, start, at);
-      const bool is_marked = ((marked >> warp.lane()) & 1) != 0;
-      const std::uint64_t change = passed + lane_count(marked & warp.lower_lanes());
-      const std::uint64_t in_longer = start + warp.lane();
-      const std::uint64_t source = job.inserts ? in_longer - change : in_longer;
-      targets[row] = job.inserts ? in_longer : in_longer - change;
-      if (in_longer >= job.longer || (is_marked && !job.inserts)) {
-        targets[row] = no_change;
-      } else {
-        keys[row] = cell<Key>::of(Key(*(is_marked ? job.new_keys + change : old_keys + source)));
-        values[row] = cell<Value>::of(Value(*(is_marked ? job.new_values + change : old_values + source)));
-      }
-    }
-
-    Key* keys_out = job.to->levels[0];
-    Value* values_out = job.to->values;
-    const int level_count = side<Key, Value>::level_count(job.new_size());
     SLABKIT_UNROLL
     for (int row = 0; row < rows; ++row) {
-      if (targets[row] == no_change) continue;
+      const std::uint32_t place = (row * width) + warp.lane();
+      const auto in_earlier_rows = static_cast<std::uint32_t>(marks.passed() - passed);
+      const lane_mask marked = marks.pass_row(start + (row * width));
+      const std::uint32_t before = in_earlier_rows + lane_count(marked & warp.lower_lanes());
+      const bool is_marked = ((marked >> warp.lane()) & 1) != 0;
+      const bool moves = place < length && (Inserts || !is_marked);
+      const std::uint32_t from = Inserts ? place - before : place;
+      targets[row] = moves ? (Inserts ? place : place - before) : nowhere;
+      if (!moves) continue;
+      const bool is_new = Inserts && is_marked;
+      keys[row] = cell<Key>::of(Key(*(is_new ? job.new_keys + passed + before : old_keys + from)));
+      values[row] = cell<Value>::of(Value(*(is_new ? job.new_values + passed + before : old_values + from)));
+    }
+
+    Key* keys_out = job.to->levels[0] + target;
+    Value* values_out = job.to->values + target;
+    SLABKIT_UNROLL
+    for (int row = 0; row < rows; ++row) {
+      if (targets[row] == nowhere) continue;
       keys_out[targets[row]] = keys[row].value();
       values_out[targets[row]] = values[row].value();
-      job.to->for_each_copy(targets[row], level_count, [&](Key& copy) { copy = keys[row].value(); });
+    }
+  }
+
+  /// Copies to the upper levels those that they repeat of the keys that this warp has written.
+  SLABKIT_INLINE static void index_keys(const plan_type& job, std::uint64_t first, std::uint64_t end) {
+    const int level_count = side_type::level_count(job.new_size());
+    std::uint64_t node = ceil_div(first, side_type::fanout) + tile<Backend>::lane();
+    for (; node * side_type::fanout < end; node += width) {
+      const Key key = job.to->levels[0][node * side_type::fanout];
+      job.to->for_each_copy(node * side_type::fanout, level_count, [&](Key& copy) { copy = key; });
     }
   }
 };

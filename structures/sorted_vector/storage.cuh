@@ -97,14 +97,15 @@ class storage {
     const list_kernel<Key, Value, Backend> list{state_.data(), batch,       inserts,       ranks,          changes,
                                                 marks,         keys.data(), values.data(), planned.data(), out};
     launch_warps<Backend>(warps, list, stream);
-    move(planned.data(), stream);
+    if (inserts) return move<true>(planned.data(), stream);
+    move<false>(planned.data(), stream);
   }
 
   template <class Span>
   void cut(const Span& span, std::uint64_t* done, stream_type stream) {
     const scratch<plan_type, Backend> planned(1, stream);
     Backend::launch(1, cut_kernel<view_type, Span, plan_type>{view_, span, planned.data(), done}, stream);
-    move(planned.data(), stream);
+    move<false>(planned.data(), stream);
   }
 
   template <class Visit>
@@ -131,9 +132,10 @@ class storage {
     return Backend::on_host ? size(stream) : capacity();
   }
 
+  template <bool Inserts>
   void move(const plan_type* planned, stream_type stream) {
     const std::size_t warps = std::min((likely_size(stream) / fewest_pairs_per_warp) + 1, most_warps);
-    launch_warps<Backend>(warps, move_kernel<Key, Value, Backend>{planned, warps}, stream);
+    launch_warps<Backend>(warps, move_kernel<Key, Value, Backend, Inserts>{planned, warps}, stream);
   }
 
   buffer<state_type, Backend> state_;
