@@ -1,3 +1,6 @@
+# The registered names, for experiments/run.
+file(WRITE "${CMAKE_BINARY_DIR}/registered/names.txt" "")
+
 # slabkit_register(NAME HEADER TYPE [KEYS ...] [BACKENDS ...] [NO_TESTS] [NO_EXPERIMENTS] [conformance options...])
 #
 # Joins a structure, or a tuned variant of one, to the conformance suite and the experiments. HEADER is a file beside
@@ -5,7 +8,7 @@
 # BACKENDS narrow what it is built for. tests/conformance/conformance.cmake has the other options.
 function(slabkit_register NAME HEADER TYPE)
   cmake_parse_arguments(PARSE_ARGV 3 arg "NO_TESTS;NO_EXPERIMENTS;LOCK_FREE;SANITIZE" "TINY;LARGEST"
-                        "KEYS;BACKENDS;PATHS")
+                        "KEYS;BACKENDS;PATHS;SELDOM")
   get_property(registered GLOBAL PROPERTY slabkit_registered)
   if(NOT NAME MATCHES "^[A-Za-z_][A-Za-z0-9_]*$" OR NAME IN_LIST registered)
     message(FATAL_ERROR "slabkit_register(${NAME}): the name must be an identifier that no other structure has.")

@@ -29,8 +29,10 @@ class simulated : public detail::host_memory {
   /// sees a wrong result. Any failure becomes a `simulation_failure` that names the seed.
   template <class Scenario>
   static coverage explore(const exploration& plan, Scenario scenario) {
-    if constexpr (std::is_invocable_v<Scenario&, std::uint64_t>) return simulator::explore(plan, scenario);
-    else return simulator::explore(plan, [&](std::uint64_t /*seed*/) { scenario(); });
+    if constexpr (std::is_invocable_v<Scenario&, std::uint64_t>)
+      return simulator::explore(plan, scenario);
+    else
+      return simulator::explore(plan, [&](std::uint64_t /*seed*/) { scenario(); });
   }
 
   template <class Scenario>

@@ -1,10 +1,12 @@
 # One line a structure or tuned variant. cmake/register.cmake describes the arguments.
-set(slab_paths split split_index merge merge_index merge_unposted lost_lock shared_lock reread rescan step_right restart)
+set(slab_paths split split_index merge merge_index merge_unposted lost_lock shared_lock rescan step_right restart)
 list(TRANSFORM slab_paths PREPEND slab_map.)
 slabkit_register(slab_map slabkit/structures/slab_map.cuh "slabkit::slab_map<Key, Value, Backend, Compare>"
-                 TINY "slabkit::slab_map<Key, Value, Backend, Compare, slabkit::tiny_slabs>" PATHS ${slab_paths} SANITIZE)
+                 TINY "slabkit::slab_map<Key, Value, Backend, Compare, slabkit::tiny_slabs>"
+                 PATHS ${slab_paths} slab_map.reread slab_map.append SANITIZE)
 slabkit_register(slab_set slabkit/structures/slab_map.cuh "slabkit::slab_set<Key, Backend, Compare>"
-                 TINY "slabkit::slab_set<Key, Backend, Compare, slabkit::tiny_slabs>" PATHS ${slab_paths} NO_EXPERIMENTS)
+                 TINY "slabkit::slab_set<Key, Backend, Compare, slabkit::tiny_slabs>"
+                 PATHS ${slab_paths} slab_map.reread SELDOM gpu NO_EXPERIMENTS)
 slabkit_register(slab_multimap slabkit/structures/slab_map.cuh "slabkit::slab_multimap<Key, Value, Backend, Compare>"
                  TINY "slabkit::slab_multimap<Key, Value, Backend, Compare, slabkit::tiny_slabs>" PATHS ${slab_paths}
                  NO_EXPERIMENTS)
@@ -23,6 +25,6 @@ slabkit_register(skip_list_set slabkit/structures/skip_list.cuh "slabkit::skip_l
 slabkit_register(skip_list_multimap slabkit/structures/skip_list.cuh
                  "slabkit::skip_list_multimap<Key, Value, Backend, Compare>"
                  TINY "slabkit::skip_list_multimap<Key, Value, Backend, Compare, slabkit::tiny_towers>"
-                 PATHS ${tower_paths} LOCK_FREE NO_EXPERIMENTS)
+                 PATHS ${tower_paths} LOCK_FREE SELDOM gpu NO_EXPERIMENTS)
 slabkit_register(linked_list slabkit/structures/linked_list.cuh "slabkit::linked_list<Key, Value, Backend, Compare>"
-                 PATHS ${link_paths} skip_list.erase_lost skip_list.replace_lost LOCK_FREE LARGEST 4096)
+                 PATHS ${link_paths} skip_list.erase_lost skip_list.replace_lost LOCK_FREE LARGEST 4096 SELDOM gpu)

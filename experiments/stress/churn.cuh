@@ -24,7 +24,8 @@ struct churn_kernel {
   std::uint32_t end_round;
 
   [[nodiscard]] SLABKIT_INLINE std::uint32_t key_of(std::size_t thread, std::uint32_t round) const {
-    return (round << thread_bits) | static_cast<std::uint32_t>(experiments::scramble(thread, thread_bits, seed + round));
+    return (round << thread_bits) |
+           static_cast<std::uint32_t>(experiments::scramble(thread, thread_bits, seed + round));
   }
 
   SLABKIT_HD void operator()(std::size_t thread) const {
@@ -51,7 +52,8 @@ inline report run_churn(const plan& chosen) {
   constexpr std::uint64_t most_rounds = (std::uint64_t{1} << (32 - churn_kernel::thread_bits)) - churn_kernel::lag;
   const std::uint64_t rounds = ceil_div(chosen.operations, 2 * churn_kernel::threads);
   if (rounds > most_rounds) {
-    throw std::invalid_argument("churn takes at most " + std::to_string(most_rounds * 2 * churn_kernel::threads) + " operations");
+    throw std::invalid_argument("churn takes at most " + std::to_string(most_rounds * 2 * churn_kernel::threads) +
+                                " operations");
   }
 
   map_type map(slab_allocator<Backend>({.initial_bytes = pool_bytes, .max_bytes = pool_bytes}));

@@ -47,11 +47,14 @@ int run_all(int argc, char** argv) {
   app.add_option("workloads", names, "Keys to draw; or churn, one kernel that must reuse its memory")
       ->check(CLI::IsMember(known))
       ->capture_default_str();
-  const CLI::Option* const timed =
-      app.add_option("--seconds", seconds, "Shared evenly; churn runs by count alone")->check(CLI::Range(1e-3, 1e9))->capture_default_str();
+  const CLI::Option* const timed = app.add_option("--seconds", seconds, "Shared evenly; churn runs by count alone")
+                                       ->check(CLI::Range(1e-3, 1e9))
+                                       ->capture_default_str();
   app.add_option("--operations", operations, "Such as 1e10; hot keys get 0.2% of a default run, and Zipf keys 0.3%")
       ->check(CLI::Range(1.0, 1e18));
-  app.add_option("--keys", keys, "How many Zipf and uniform keys")->check(CLI::Range(4, 1 << 30))->capture_default_str();
+  app.add_option("--keys", keys, "How many Zipf and uniform keys")
+      ->check(CLI::Range(4, 1 << 30))
+      ->capture_default_str();
   app.add_option("--seed", seed)->capture_default_str();
   CLI11_PARSE(app, argc, argv);
 
@@ -66,7 +69,8 @@ int run_all(int argc, char** argv) {
     const auto [kind, weight] = known.at(name);
     const double unless_given = kind != workload::churn ? 1e18 : is_on_gpu() ? 1e9 : 1e7;
     const double count = operations != 0 ? std::ceil(operations * weight / weights) : unless_given;
-    const report done = run({kind, static_cast<std::uint64_t>(count), seconds / static_cast<double>(names.size()), keys, seed});
+    const report done =
+        run({kind, static_cast<std::uint64_t>(count), seconds / static_cast<double>(names.size()), keys, seed});
     print(name, done);
     total.operations += done.operations;
     total.updates += done.updates;

@@ -1,9 +1,9 @@
 // Ref calls and bulk calls from eight streams and two host threads. Half of the operations are updates.
 //
 // A key's remainder by four gives its role, so that all roles share every slab:
-//   0     a counter. It is never erased, so every query near it has a known limit, and its value is the number of updates.
-//   1, 2  comes and goes by ref calls. Its inserts less its erases must be its final presence.
-//   3     comes and goes by bulk calls too. They report only totals, so the same must hold of all such keys together.
+//   0     a counter. It is never erased, so every query near it has a known limit, and its value is the number of
+//   updates. 1, 2  comes and goes by ref calls. Its inserts less its erases must be its final presence. 3     comes and
+//   goes by bulk calls too. They report only totals, so the same must hold of all such keys together.
 #pragma once
 
 #include <algorithm>
@@ -25,14 +25,19 @@ struct key_source {
 
   /// The counter of a group of four keys.
   [[nodiscard]] SLABKIT_INLINE std::uint32_t group(std::uint64_t bits) const {
-    const std::uint64_t key = kind == workload::zipf ? experiments::permute(skewed(bits), keys, 0) : ((bits >> 32) * keys) >> 32;
+    const std::uint64_t key =
+        kind == workload::zipf ? experiments::permute(skewed(bits), keys, 0) : ((bits >> 32) * keys) >> 32;
     return static_cast<std::uint32_t>(key / 4 * 4);
   }
 };
 
 /// A passing key's value names the key, in all but its low byte.
-SLABKIT_INLINE std::uint32_t value_for(std::uint32_t key, std::uint64_t bits) { return (key * 0x9e3779b1U << 8) | (bits & 0xff); }
-SLABKIT_INLINE bool belongs(std::uint32_t key, std::uint32_t value) { return key % 4 == 0 || value == value_for(key, value); }
+SLABKIT_INLINE std::uint32_t value_for(std::uint32_t key, std::uint64_t bits) {
+  return (key * 0x9e3779b1U << 8) | (bits & 0xff);
+}
+SLABKIT_INLINE bool belongs(std::uint32_t key, std::uint32_t value) {
+  return key % 4 == 0 || value == value_for(key, value);
+}
 
 SLABKIT_INLINE bool is_floor_of(std::uint32_t key, std::uint32_t found, std::uint32_t value) {
   return found <= key && found >= key / 4 * 4 && belongs(found, value);
@@ -53,8 +58,10 @@ struct ref_kernel {
       // A warp's lanes mostly make the same call, and one time in sixteen each makes its own.
       const std::uint64_t shared = random_bits(~seed, (thread / 32 * rounds) + round);
       const auto choice = static_cast<std::uint32_t>((shared % 16 == 0 ? bits >> 16 : shared >> 16) % 8);
-      if (round % 2 == 0) update(choice, source.group(bits), bits, mine);
-      else query(choice, source.group(bits) + (bits % 4), mine);
+      if (round % 2 == 0)
+        update(choice, source.group(bits), bits, mine);
+      else
+        query(choice, source.group(bits) + (bits % 4), mine);
     }
     mine.add_to(all);
   }
@@ -161,8 +168,10 @@ class bulk_stream {
     SLABKIT_HD void operator()(std::size_t i) const {
       totals mine{};
       mine.operations = 1;
-      if (floors != nullptr) mine.require(found[i] && is_floor_of(keys[i], floors[i], values[i]), keys[i]);
-      else mine.require(found[i] ? belongs(keys[i], values[i]) : keys[i] % 4 != 0, keys[i]);
+      if (floors != nullptr)
+        mine.require(found[i] && is_floor_of(keys[i], floors[i], values[i]), keys[i]);
+      else
+        mine.require(found[i] ? belongs(keys[i], values[i]) : keys[i] % 4 != 0, keys[i]);
       mine.add_to(all);
     }
   };
@@ -190,8 +199,10 @@ inline void reconcile(const map_type& map, std::vector<std::uint32_t> ledger, st
 
   auto shared = static_cast<std::uint32_t>(added_in_bulk);
   for (std::size_t key = 0; key < ledger.size(); ++key) {
-    if (key % 4 == 3) shared += ledger[key];
-    else if (ledger[key] != 0) throw discrepancy("the updates of key " + std::to_string(key) + " do not add up");
+    if (key % 4 == 3)
+      shared += ledger[key];
+    else if (ledger[key] != 0)
+      throw discrepancy("the updates of key " + std::to_string(key) + " do not add up");
   }
   if (shared != 0) throw discrepancy("the updates of the keys that bulk calls share do not add up");
 }
@@ -200,7 +211,8 @@ inline report run_mixed(const plan& chosen) {
   constexpr int host_threads = 2;
   constexpr int ref_streams = 3;  // For each host thread, beside its one stream of bulk calls.
   constexpr int rounds = 32;
-  const key_source source{chosen.kind, static_cast<std::uint32_t>(chosen.kind == workload::hot ? 64 : chosen.keys / 4 * 4)};
+  const key_source source{chosen.kind,
+                          static_cast<std::uint32_t>(chosen.kind == workload::hot ? 64 : chosen.keys / 4 * 4)};
   // More threads on the same few keys would only queue for longer.
   const std::size_t most_threads = Backend::on_host ? 1 << 10 : chosen.kind == workload::uniform ? 1 << 18 : 1 << 11;
   const std::size_t threads = std::clamp<std::size_t>(chosen.operations / 256 / rounds, 32, most_threads);
@@ -220,7 +232,8 @@ inline report run_mixed(const plan& chosen) {
   const stopwatch watch;
   cpu::concurrently(host_threads, [&](int host, stream_ref<cpu> /*unused*/) {
     const std::array<Backend::stream, ref_streams + 1> streams;
-    for (std::uint64_t turn = host; started < chosen.operations && watch.seconds() < chosen.seconds; turn += host_threads) {
+    for (std::uint64_t turn = host; started < chosen.operations && watch.seconds() < chosen.seconds;
+         turn += host_threads) {
       const std::uint64_t seed = random_bits(chosen.seed, turn);
       const std::size_t batch = ceil_div(4 * threads, std::size_t{1} << (seed >> 32) % 8);
       started += (ref_streams * threads * rounds) + (4 * batch);

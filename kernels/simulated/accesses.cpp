@@ -36,12 +36,18 @@ memory_model::granule& touch(const void* address, int bytes, const void* code) {
 
 std::uint64_t apply(operation kind, std::uint64_t old, std::uint64_t value) {
   switch (kind) {
-    case operation::add: return old + value;
-    case operation::subtract: return old - value;
-    case operation::bit_or: return old | value;
-    case operation::bit_and: return old & value;
-    case operation::max: return std::max(old, value);
-    default: return value;
+    case operation::add:
+      return old + value;
+    case operation::subtract:
+      return old - value;
+    case operation::bit_or:
+      return old | value;
+    case operation::bit_and:
+      return old & value;
+    case operation::max:
+      return std::max(old, value);
+    default:
+      return value;
   }
 }
 
@@ -68,12 +74,14 @@ std::uint64_t load(const void* address, int bytes, read kind) {
   const bool hint = kind == read::hint;
   if (hint) place.cached_since = std::min(place.cached_since, m.clock);
   const instant floor = hint ? std::max(sight.last_acquire, place.cached_since) : sight.visible;
-  const auto [value, stale] =
-      m.memory.load(place, address, bytes, sight, floor, m.clock, m.chance, hint ? m.odds.stale_hint : m.odds.stale_load);
+  const auto [value, stale] = m.memory.load(place, address, bytes, sight, floor, m.clock, m.chance,
+                                            hint ? m.odds.stale_hint : m.odds.stale_load);
   if (kind == read::acquiring) sight.acquire(m.clock);
   if (stale) ++m.paths[hint ? "simulator.stale_hint" : "simulator.stale_load"];
-  if (hint) m.record(stale ? "STALE load_hint" : "load_hint", address, value);
-  else m.record(stale ? "STALE load" : "load", address, value);
+  if (hint)
+    m.record(stale ? "STALE load_hint" : "load_hint", address, value);
+  else
+    m.record(stale ? "STALE load" : "load", address, value);
   return value;
 }
 

@@ -56,7 +56,7 @@ std::string state_of(const lane& each) {
 class fault_trap {
  public:
   fault_trap() {
-    struct sigaction action {};
+    struct sigaction action{};
     action.sa_sigaction = on_fault;
     action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;  // The handler leaves by a switch, and never returns.
     sigaction(SIGSEGV, &action, &previous);
@@ -74,7 +74,7 @@ class fault_trap {
     sigaction(SIGSEGV, &previous, nullptr);
   }
 
-  static inline struct sigaction previous {};
+  static inline struct sigaction previous{};
 };
 
 void run_schedule(const exploration& plan, std::uint64_t seed, const std::function<void(std::uint64_t)>& scenario) {
@@ -116,7 +116,8 @@ simulation_failure machine::failure_from(const std::string& cause) {
   const std::uint64_t shown = std::min({setting("SLABKIT_TRACE").value_or(steps_shown), events, trace_length});
   for (std::uint64_t i = events - shown; i < events; ++i) {
     const event& step = trace[i % trace_length];
-    text << "\n  warp " << std::dec << step.warp_number << " lane " << std::setw(2) << step.lane_id << "  " << step.what;
+    text << "\n  warp " << std::dec << step.warp_number << " lane " << std::setw(2) << step.lane_id << "  "
+         << step.what;
     if (step.address != nullptr) text << " [" << step.address << "] = 0x" << std::hex << step.value;
     text << locate(step.code);
   }
@@ -127,7 +128,7 @@ void machine::fail(const std::string& cause) { abort(std::make_exception_ptr(fai
 
 coverage explore(const exploration& plan, const std::function<void(std::uint64_t)>& scenario) {
   const std::optional<std::uint64_t> only = setting("SLABKIT_SEED");
-  const std::uint64_t count = only ? 1 : setting("SLABKIT_SCHEDULES").value_or(plan.schedules);
+  const std::uint64_t count = only || plan.schedules == 1 ? 1 : setting("SLABKIT_SCHEDULES").value_or(plan.schedules);
   const fault_trap trap;
   const auto start_afresh = [](machine* finished) { static_cast<schedule&>(*finished) = {}; };
   const std::unique_ptr<machine, decltype(start_afresh)> afterwards(&m);

@@ -61,8 +61,10 @@ class memory_model {
     return bytes == 4 ? copy_of<std::uint32_t>(address) : copy_of<std::uint64_t>(address);
   }
   static void poke(void* address, int bytes, std::uint64_t value) {
-    if (bytes == 4) std::memcpy(address, &value, 4);
-    else std::memcpy(address, &value, 8);
+    if (bytes == 4)
+      std::memcpy(address, &value, 4);
+    else
+      std::memcpy(address, &value, 8);
   }
 
   granule& at(const void* address) {

@@ -18,19 +18,19 @@
 #endif
 
 // Enters a call in the table if the structure has it. Only a macro can both test an expression and use it.
-#define SLABKIT_OFFER(what, how, ...)                                          \
-  if constexpr (requires(Map& map, const typed& a) { __VA_ARGS__; }) {         \
-    entry(op::what, way::how) = [](void* owner, const arguments& raw) {        \
-      Map& map = static_cast<holder*>(owner)->map;                             \
-      const typed a(raw);                                                      \
-      return as_number([&] { return __VA_ARGS__; });                           \
-    };                                                                         \
+#define SLABKIT_OFFER(what, how, ...)                                   \
+  if constexpr (requires(Map& map, const typed& a) { __VA_ARGS__; }) {  \
+    entry(op::what, way::how) = [](void* owner, const arguments& raw) { \
+      Map& map = static_cast<holder*>(owner)->map;                      \
+      const typed a(raw);                                               \
+      return as_number([&] { return __VA_ARGS__; });                    \
+    };                                                                  \
   }
-#define SLABKIT_OFFER_UPDATE(what, name, ...)                   \
-  SLABKIT_OFFER(what, plain, map.name(__VA_ARGS__, a.stream))   \
+#define SLABKIT_OFFER_UPDATE(what, name, ...)                 \
+  SLABKIT_OFFER(what, plain, map.name(__VA_ARGS__, a.stream)) \
   SLABKIT_OFFER(what, async, map.name##_async(__VA_ARGS__, a.counts, a.stream))
-#define SLABKIT_OFFER_QUERY(what, name, ...)                    \
-  SLABKIT_OFFER(what, plain, map.name(__VA_ARGS__, a.stream))   \
+#define SLABKIT_OFFER_QUERY(what, name, ...)                  \
+  SLABKIT_OFFER(what, plain, map.name(__VA_ARGS__, a.stream)) \
   SLABKIT_OFFER(what, async, map.name##_async(__VA_ARGS__, a.stream))
 
 namespace slabkit::conformance {
@@ -69,8 +69,10 @@ class adapter : public subject {
 
  private:
   static auto ref_of([[maybe_unused]] Map& map) {
-    if constexpr (has_ref) return map.ref();
-    else return nullptr;
+    if constexpr (has_ref)
+      return map.ref();
+    else
+      return nullptr;
   }
 
   /// The ref is taken once, since it must outlast growth, `clear` and a move of its owner.
@@ -81,8 +83,10 @@ class adapter : public subject {
 
   template <class T>
   static auto values_at([[maybe_unused]] void* array) {
-    if constexpr (kind::is_set) return discard;
-    else return static_cast<T*>(array);
+    if constexpr (kind::is_set)
+      return discard;
+    else
+      return static_cast<T*>(array);
   }
 
   struct typed {
@@ -135,8 +139,10 @@ class adapter : public subject {
       }
       return new holder{Map(compare...)};
     };
-    if constexpr (std::is_empty_v<Compare>) return with();
-    else return with(Compare{torn_keys});
+    if constexpr (std::is_empty_v<Compare>)
+      return with();
+    else
+      return with(Compare{torn_keys});
   }
 
   static void move_away_and_back(Map& map) {

@@ -36,8 +36,10 @@ TEST_CASE("on 10, 20 and 30, upper bounds are strict and ranges are half open") 
   structure target;
   target.change(on_keys(op::insert, {10, 20, 30}));
   for (const way how : ways_of(op::upper_bound)) {
-    CHECK(target.ask(on_keys(op::upper_bound, {20, 30}), {.how = how}) == std::vector<answer>{{{}, 1, {stored(30)}}, {}});
-    CHECK(target.ask({{op::range, 10, 0, 30}}, {.how = how, .limit = 3})[0].given == std::vector{stored(10), stored(20)});
+    CHECK(target.ask(on_keys(op::upper_bound, {20, 30}), {.how = how}) ==
+          std::vector<answer>{{{}, 1, {stored(30)}}, {}});
+    CHECK(target.ask({{op::range, 10, 0, 30}}, {.how = how, .limit = 3})[0].given ==
+          std::vector{stored(10), stored(20)});
   }
 }
 
@@ -156,7 +158,8 @@ TEST_CASE("ascending, descending and all equal keys finish and validate" * docte
       CAPTURE(stride);
       CHECK(target.size() == (stride != 0 || tested().is_multi ? count : 1));
       target.maybe(op::validate);
-      const std::vector<answer> samples = target.ask(run_of(op::find, first, 64, stride * static_cast<int>(count / 64)));
+      const std::vector<answer> samples =
+          target.ask(run_of(op::find, first, 64, stride * static_cast<int>(count / 64)));
       CHECK(std::ranges::count(samples, 1, &answer::count) == 64);
     }
   }

@@ -35,16 +35,23 @@ endforeach()
 #   LOCK_FREE  the others must finish while any one warp is frozen
 #   LARGEST    the most elements that it is meant for
 #   SANITIZE   its cpu tests also run under the sanitizers
+#   SELDOM     backends on which it is tested only with SLABKIT_EXHAUSTIVE, since a close relative covers them
 # Each backend gets test-NAME-KEY-BACKEND for one key type. SLABKIT_EXHAUSTIVE adds the other key types, and the other
 # tuning as test-NAME-KEY-tiny-BACKEND or test-NAME-KEY-default-simulated.
 function(slabkit_add_conformance NAME HEADER TYPE)
-  cmake_parse_arguments(PARSE_ARGV 3 arg "LOCK_FREE;SANITIZE" "TINY;LARGEST" "KEYS;BACKENDS;PATHS")
+  cmake_parse_arguments(PARSE_ARGV 3 arg "LOCK_FREE;SANITIZE" "TINY;LARGEST" "KEYS;BACKENDS;PATHS;SELDOM")
   _slabkit_refuse_unknown("slabkit_register(${NAME})")
   if(NOT arg_KEYS)
-    set(arg_KEYS u32 struct f64 u64 i32 f32 i64)
+    set(arg_KEYS u32 f64 struct i64)
+    if(SLABKIT_EXHAUSTIVE)
+      list(APPEND arg_KEYS u64 i32 f32)
+    endif()
   endif()
   if(NOT arg_BACKENDS)
     set(arg_BACKENDS gpu cpu simulated)
+  endif()
+  if(NOT SLABKIT_EXHAUSTIVE)
+    list(REMOVE_ITEM arg_BACKENDS ${arg_SELDOM})
   endif()
   string(TOLOWER "${arg_LOCK_FREE}" LOCK_FREE)
   math(EXPR LARGEST "${arg_LARGEST} + 0")

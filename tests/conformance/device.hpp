@@ -30,7 +30,8 @@ template <class T>
 class array {
  public:
   array() = default;
-  explicit array(const std::vector<T>& host) : memory_(upload(host.data(), host.size() * sizeof(T))), size_(host.size()) {}
+  explicit array(const std::vector<T>& host)
+      : memory_(upload(host.data(), host.size() * sizeof(T))), size_(host.size()) {}
 
   [[nodiscard]] T* data() const { return static_cast<T*>(memory_.get()); }
   [[nodiscard]] std::vector<T> to_vector() const {

@@ -71,7 +71,8 @@ structure::structure(const device::pool& pool) : structure(pool.get()) {}
 
 std::uint64_t structure::invoke(op what, const arguments& with, way how) {
   const subject::entry entry = tested().find(what, how);
-  if (entry == nullptr) throw std::logic_error(std::string("the structure lacks ") + op_names.at(static_cast<int>(what)));
+  if (entry == nullptr)
+    throw std::logic_error(std::string("the structure lacks ") + op_names.at(static_cast<int>(what)));
   return entry(owner_.get(), with);
 }
 
@@ -165,11 +166,11 @@ void job::start(void* stream) {
   }
   groups_.clear();
   if (manner_.clock != nullptr) device::read_clock(manner_.clock, times_.data(), stream);
-  returned_ = target_->invoke(what_,
-                              {keys_.data(), std::ssize(calls_), values_.data(), highs_.data(), calls_[0], manner_.limit,
-                               keys_out_.data(), values_out_.data(), reinterpret_cast<bool*>(found_.data()),
-                               counts_.data(), &groups_, &end_, stream},
-                              manner_.how);
+  returned_ = target_->invoke(
+      what_,
+      {keys_.data(), std::ssize(calls_), values_.data(), highs_.data(), calls_[0], manner_.limit, keys_out_.data(),
+       values_out_.data(), reinterpret_cast<bool*>(found_.data()), counts_.data(), &groups_, &end_, stream},
+      manner_.how);
   if (manner_.clock != nullptr) device::read_clock(manner_.clock, times_.data() + 1, stream);
 }
 
@@ -201,7 +202,9 @@ std::vector<answer> job::bulk_answers() const {
     switch (what_) {
       case op::count:
       case op::count_range:
-      case op::count_from: count = counts[i]; break;
+      case op::count_from:
+        count = counts[i];
+        break;
       case op::range:
         count = counts[i];
         for (std::size_t j = i * manner_.limit; given.size() < std::min(count, manner_.limit); ++j) {

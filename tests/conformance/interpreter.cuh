@@ -18,8 +18,10 @@ struct kind_of {
 
   template <class Entry>
   SLABKIT_HD static element numbers_of(const Entry& entry) {
-    if constexpr (is_set) return {decode(entry), 0};
-    else return {decode(entry.first), decode(entry.second)};
+    if constexpr (is_set)
+      return {decode(entry), 0};
+    else
+      return {decode(entry.first), decode(entry.second)};
   }
 };
 
@@ -32,9 +34,8 @@ class interpreter : kind_of<Map> {
   using kind_of<Map>::is_ordered;
   using kind_of<Map>::is_multi;
   using kind_of<Map>::is_set;
-  static constexpr bool is_assignable = requires(ref_type ref, key_type key, mapped_type value) {
-    ref.insert_or_assign(key, value);
-  };
+  static constexpr bool is_assignable =
+      requires(ref_type ref, key_type key, mapped_type value) { ref.insert_or_assign(key, value); };
 
  public:
   interpreter(ref_type ref, const script& calls) : ref_(ref), script_(calls) {}
@@ -44,16 +45,22 @@ class interpreter : kind_of<Map> {
       case op::insert:
       case op::erase:
       case op::find:
-      case op::contains: return true;
-      case op::find_or_insert: return !is_multi && !is_set;
+      case op::contains:
+        return true;
+      case op::find_or_insert:
+        return !is_multi && !is_set;
       case op::insert_or_assign:
-      case op::update: return is_assignable;
+      case op::update:
+        return is_assignable;
       case op::erase_pair:
       case op::count:
-      case op::equal_range: return is_multi;
+      case op::equal_range:
+        return is_multi;
       case op::erase_from:  // The bulk calls cover these two, through the same code.
-      case op::count_from: return false;
-      default: return is_ordered && what < op::size;
+      case op::count_from:
+        return false;
+      default:
+        return is_ordered && what < op::size;
     }
   }
 
@@ -98,8 +105,10 @@ class interpreter : kind_of<Map> {
     } else if (what == op::find) {
       if (const auto found = ref_.find(key)) result.give({decode(key), decode(*found)});
     } else if (what == op::insert) {
-      if constexpr (is_set) result.status = ref_.insert(key);
-      else result.status = ref_.insert(key, value);
+      if constexpr (is_set)
+        result.status = ref_.insert(key);
+      else
+        result.status = ref_.insert(key, value);
     }
     if constexpr (has(op::find_or_insert)) {
       if (what == op::find_or_insert) {
@@ -109,7 +118,9 @@ class interpreter : kind_of<Map> {
       }
     }
     if constexpr (is_assignable) {
-      const auto add = [amount = next.value](const mapped_type& old) { return encode<mapped_type>(decode(old) + amount); };
+      const auto add = [amount = next.value](const mapped_type& old) {
+        return encode<mapped_type>(decode(old) + amount);
+      };
       if (what == op::insert_or_assign) result.status = ref_.insert_or_assign(key, value);
       if (what == op::update) result.status = ref_.update(key, add);
     }

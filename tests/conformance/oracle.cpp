@@ -51,22 +51,30 @@ std::pair<oracle::iterator, oracle::iterator> oracle::span_of(const call& made) 
   const auto [lower, upper] = items_.equal_range(made.key);
   switch (made.what) {
     case op::find:
-    case op::contains: return one_from(lower == upper ? end : lower);
+    case op::contains:
+      return one_from(lower == upper ? end : lower);
     case op::erase_pair: {
       const auto match = std::find_if(lower, upper, [&](const auto& item) { return item.second == made.value; });
       return one_from(match == upper ? end : match);
     }
-    case op::lower_bound: return one_from(lower);
-    case op::upper_bound: return one_from(upper);
-    case op::floor: return one_before(upper);
-    case op::predecessor: return one_before(lower);
+    case op::lower_bound:
+      return one_from(lower);
+    case op::upper_bound:
+      return one_from(upper);
+    case op::floor:
+      return one_before(upper);
+    case op::predecessor:
+      return one_before(lower);
     case op::erase_from:
     case op::count_from:
-    case op::range_from: return {lower, end};
+    case op::range_from:
+      return {lower, end};
     case op::erase_range:
     case op::count_range:
-    case op::range: return {lower, made.high == nan_id || made.high < made.key ? lower : items_.lower_bound(made.high)};
-    default: return {lower, upper};
+    case op::range:
+      return {lower, made.high == nan_id || made.high < made.key ? lower : items_.lower_bound(made.high)};
+    default:
+      return {lower, upper};
   }
 }
 

@@ -34,23 +34,40 @@ history::range_call as_range(const call& made, const answer& result, history::sp
     return range;
   };
   switch (made.what) {
-    case op::erase: return on(range_kind::erase, key, key + 1);
-    case op::erase_range: return on(range_kind::erase, key, made.high);
-    case op::erase_from: return on(range_kind::erase, key, history::none);
-    case op::pop_min: return on(range_kind::take_first, 0, history::none);
-    case op::find: return on(range_kind::read_first, key, key + 1);
-    case op::equal_range: return on(range_kind::read_all, key, key + 1);
-    case op::lower_bound: return on(range_kind::read_first, key, history::none);
-    case op::upper_bound: return on(range_kind::read_first, key + 1, history::none);
-    case op::front: return on(range_kind::read_first, 0, history::none);
-    case op::floor: return on(range_kind::read_last, 0, key + 1);
-    case op::predecessor: return on(range_kind::read_last, 0, key);
-    case op::back: return on(range_kind::read_last, 0, history::none);
-    case op::count_range: return on(range_kind::count, key, made.high);
-    case op::count_from: return on(range_kind::count, key, history::none);
-    case op::range: return on(range_kind::read_all, key, made.high);
-    case op::range_from: return on(range_kind::read_all, key, history::none);
-    default: return on(range_kind::count, key, key + 1);
+    case op::erase:
+      return on(range_kind::erase, key, key + 1);
+    case op::erase_range:
+      return on(range_kind::erase, key, made.high);
+    case op::erase_from:
+      return on(range_kind::erase, key, history::none);
+    case op::pop_min:
+      return on(range_kind::take_first, 0, history::none);
+    case op::find:
+      return on(range_kind::read_first, key, key + 1);
+    case op::equal_range:
+      return on(range_kind::read_all, key, key + 1);
+    case op::lower_bound:
+      return on(range_kind::read_first, key, history::none);
+    case op::upper_bound:
+      return on(range_kind::read_first, key + 1, history::none);
+    case op::front:
+      return on(range_kind::read_first, 0, history::none);
+    case op::floor:
+      return on(range_kind::read_last, 0, key + 1);
+    case op::predecessor:
+      return on(range_kind::read_last, 0, key);
+    case op::back:
+      return on(range_kind::read_last, 0, history::none);
+    case op::count_range:
+      return on(range_kind::count, key, made.high);
+    case op::count_from:
+      return on(range_kind::count, key, history::none);
+    case op::range:
+      return on(range_kind::read_all, key, made.high);
+    case op::range_from:
+      return on(range_kind::read_all, key, history::none);
+    default:
+      return on(range_kind::count, key, key + 1);
   }
 }
 
@@ -63,12 +80,14 @@ history::point_call as_point(const call& made, const answer* result, history::sp
   if (made.what == op::erase || made.what == op::erase_pair) point.kind = point_kind::erase;
   if (result == nullptr) return point;
 
-  const bool present =
-      made.what <= op::update ? result->status == status::present || result->status == status::assigned : result->count != 0;
+  const bool present = made.what <= op::update ? result->status == status::present || result->status == status::assigned
+                                               : result->count != 0;
   point.found = present ? presence::present : presence::absent;
   if (result->given.empty()) return point;
-  if (present) point.seen = result->given[0].value;
-  else expect(result->given[0].value == made.value, "find_or_insert inserted, but gave another value");
+  if (present)
+    point.seen = result->given[0].value;
+  else
+    expect(result->given[0].value == made.value, "find_or_insert inserted, but gave another value");
   return point;
 }
 
@@ -83,7 +102,8 @@ void record(history::map_history& calls, const call& made, const answer* result,
 
 }  // namespace
 
-race::race(structure& target, std::uint64_t seed, const race_shape& shape) : target_(&target), source_(seed, shape.keys) {
+race::race(structure& target, std::uint64_t seed, const race_shape& shape)
+    : target_(&target), source_(seed, shape.keys) {
   const std::vector<std::vector<op>> mixes{{op::insert},
                                            {op::erase},
                                            {op::insert, op::erase},
@@ -103,7 +123,8 @@ race::race(structure& target, std::uint64_t seed, const race_shape& shape) : tar
   target.change(resident, {.how = source_.pick<way>({way::plain, way::plain, way::ref}), .threads = 1});
 
   for (std::size_t i = 0; i < shape.kernels; ++i) {
-    jobs_.emplace_back(target, draw_script(shape), manner{way::ref, shape.warps * warp_size, scan_limit, clock_.data()});
+    jobs_.emplace_back(target, draw_script(shape),
+                       manner{way::ref, shape.warps * warp_size, scan_limit, clock_.data()});
   }
   for (std::size_t i = 0; i < shape.bulk_calls; ++i) {
     const way how = source_.pick<way>({way::plain, way::async});
@@ -126,7 +147,8 @@ std::vector<call> race::draw_script(const race_shape& shape) {
       const op shared = draw_op(way::ref);
       const bool together = !source_.chance.one_in(4);
       for (const std::size_t lane : lanes) {
-        calls[(((round * shape.warps) + warp) * warp_size) + lane] = source_.next(together ? shared : draw_op(way::ref));
+        calls[(((round * shape.warps) + warp) * warp_size) + lane] =
+            source_.next(together ? shared : draw_op(way::ref));
       }
     }
   }
@@ -135,8 +157,10 @@ std::vector<call> race::draw_script(const race_shape& shape) {
 
 void race::run(const std::function<void(void*)>& beside) {
   device::concurrently(static_cast<int>(jobs_.size()) + 1, [&](std::size_t which, void* stream) {
-    if (which < jobs_.size()) jobs_[which].start(stream);
-    else beside(stream);
+    if (which < jobs_.size())
+      jobs_[which].start(stream);
+    else
+      beside(stream);
   });
 }
 
@@ -164,8 +188,8 @@ std::size_t race::check() {
     }
   }
   history::check_map(calls);
-  expect(size == after.size(), "the calls' counts give a size of " + std::to_string(size) + ", but it holds " +
-                                   std::to_string(after.size()));
+  expect(size == after.size(),
+         "the calls' counts give a size of " + std::to_string(size) + ", but it holds " + std::to_string(after.size()));
   expect(refused == reported,
          std::to_string(refused) + " calls found the pool full, but wait reported " + std::to_string(reported));
   return refused;

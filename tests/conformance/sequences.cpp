@@ -26,7 +26,9 @@ void compare_queries(oracle& model, structure& target, const std::vector<id>& ke
 }
 
 /// Counting to the end of the structure takes time in proportion to its size.
-std::size_t affordable(op what, std::size_t count) { return what == op::count_from ? std::min<std::size_t>(count, 9) : count; }
+std::size_t affordable(op what, std::size_t count) {
+  return what == op::count_from ? std::min<std::size_t>(count, 9) : count;
+}
 
 TEST_CASE("seeded bulk calls agree with the standard library") {
   for (const std::size_t keys : {std::size_t{40}, elements(3000, 600, 150), elements(100'000, 5000, 0)}) {

@@ -7,8 +7,10 @@ namespace slabkit::conformance {
 
 template <backend Backend>
 stream_ref<Backend> stream_from([[maybe_unused]] void* handle) {
-  if constexpr (Backend::on_host) return {};
-  else return static_cast<typename stream_ref<Backend>::value_type>(handle);
+  if constexpr (Backend::on_host)
+    return {};
+  else
+    return static_cast<typename stream_ref<Backend>::value_type>(handle);
 }
 
 }  // namespace slabkit::conformance

@@ -91,7 +91,7 @@ struct arguments {
   void* keys_out = nullptr;
   void* values_out = nullptr;
   bool* found = nullptr;
-  std::uint64_t* counts = nullptr;  ///< One for each query, or the total of an `_async` update.
+  std::uint64_t* counts = nullptr;                 ///< One for each query, or the total of an `_async` update.
   std::vector<std::vector<id>>* groups = nullptr;  ///< On the host, for `equal_range`.
   element* end = nullptr;                          ///< On the host, for `front` and `back`.
   void* stream = nullptr;

@@ -16,8 +16,10 @@ struct clock_ref {
 
   [[nodiscard]] SLABKIT_HD std::uint64_t now() const {
     // The simulator's own clock is no acquire, so it leaves hints as stale as they were.
-    if constexpr (requires { Backend::now(); }) return Backend::now();
-    else return Backend::fetch_add(ticks, 1, acq_rel{});
+    if constexpr (requires { Backend::now(); })
+      return Backend::now();
+    else
+      return Backend::fetch_add(ticks, 1, acq_rel{});
   }
 };
 

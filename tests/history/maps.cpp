@@ -34,8 +34,10 @@ std::ostream& operator<<(std::ostream& out, const range_call& call) {
 }
 
 std::ostream& operator<<(std::ostream& out, const slot_call& call) {
-  if (call.within != nullptr) out << *call.within << ", so";
-  else out << call.during;
+  if (call.within != nullptr)
+    out << *call.within << ", so";
+  else
+    out << call.during;
   out << " " << point_names[static_cast<int>(call.kind)];
   if (call.kind != point_kind::find && call.kind != point_kind::erase) out << " " << call.value;
   if (call.found == presence::unknown) return out;
@@ -109,7 +111,9 @@ class checker {
     const auto imply = [&](std::vector<slot_call>& slot, point_kind kind, presence found, std::uint64_t seen) {
       slot.push_back({{.during = call.during, .kind = kind, .found = found, .seen = seen}, &call});
     };
-    const auto is_noted = [&](const std::vector<slot_call>& slot) { return !slot.empty() && slot.back().within == &call; };
+    const auto is_noted = [&](const std::vector<slot_call>& slot) {
+      return !slot.empty() && slot.back().within == &call;
+    };
 
     check_order(call);
     std::uint64_t low = call.low;
@@ -119,12 +123,16 @@ class checker {
       if (is_noted(slot)) fail("a pair was given twice: ", call);
       imply(slot, call.kind == range_kind::take_first ? point_kind::erase : point_kind::find, presence::present,
             item.second);
-      if (call.kind == range_kind::read_last) low = item.first + 1;
-      else if (call.kind != range_kind::read_all) high = item.first;
+      if (call.kind == range_kind::read_last)
+        low = item.first + 1;
+      else if (call.kind != range_kind::read_all)
+        high = item.first;
     }
     for_each_slot(low, high, [&](std::vector<slot_call>& slot) {
-      if (call.kind == range_kind::erase) imply(slot, point_kind::erase, presence::unknown, none);
-      else if (!is_noted(slot)) imply(slot, point_kind::find, presence::absent, none);
+      if (call.kind == range_kind::erase)
+        imply(slot, point_kind::erase, presence::unknown, none);
+      else if (!is_noted(slot))
+        imply(slot, point_kind::find, presence::absent, none);
     });
   }
 

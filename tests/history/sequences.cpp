@@ -29,8 +29,10 @@ struct stay {
   for (const stay& each : stays.first(std::min(stays.size(), most_values_shown))) {
     text << "\n  " << each.value << ": pushed by thread " << each.push.thread << " in [" << each.push.start << ", "
          << each.push.end << "], ";
-    if (each.pop.end == none) text << "never popped";
-    else text << "popped by thread " << each.pop.thread << " in [" << each.pop.start << ", " << each.pop.end << "]";
+    if (each.pop.end == none)
+      text << "never popped";
+    else
+      text << "popped by thread " << each.pop.thread << " in [" << each.pop.start << ", " << each.pop.end << "]";
   }
   throw violation(text.str());
 }

@@ -20,11 +20,16 @@ std::optional<state> apply(const slot_call& call, state before) {
   if (call.found != presence::unknown && present != (call.found == presence::present)) return std::nullopt;
   if (call.seen != none && call.seen != before) return std::nullopt;
   switch (call.kind) {
-    case point_kind::insert: return present ? before : call.value;
-    case point_kind::assign: return call.value;
-    case point_kind::add: return present ? before + call.value : none;
-    case point_kind::erase: return none;
-    default: return before;
+    case point_kind::insert:
+      return present ? before : call.value;
+    case point_kind::assign:
+      return call.value;
+    case point_kind::add:
+      return present ? before + call.value : none;
+    case point_kind::erase:
+      return none;
+    default:
+      return before;
   }
 }
 
@@ -71,7 +76,8 @@ class search {
   };
 
   void admit(frontier& at) const {
-    while (at.started < calls_.size() && (at.open.empty() || calls_[at.started].during.start < at.open[0]->during.end)) {
+    while (at.started < calls_.size() &&
+           (at.open.empty() || calls_[at.started].during.start < at.open[0]->during.end)) {
       const slot_call* const call = &calls_[at.started++];
       const auto by_end = [](const slot_call* each) { return each->during.end; };
       at.open.insert(std::ranges::upper_bound(at.open, call->during.end, {}, by_end), call);

@@ -103,7 +103,8 @@ TEST_CASE_TEMPLATE("no atomic update is lost", T, u32, u64) {
   constexpr T all = std::numeric_limits<T>::max();
   const buffer<T, Backend> words(std::vector<T>{0, 0, 0, all, 0, 0, 0, 0});
   Backend::launch(threads, use_each_atomic<T>{words.data()});
-  CHECK(words.to_vector() == std::vector<T>{3 * threads, T{0} - threads, all, 0, all - (all / 2), threads, 1, threads - 1});
+  CHECK(words.to_vector() ==
+        std::vector<T>{3 * threads, T{0} - threads, all, 0, all - (all / 2), threads, 1, threads - 1});
 }
 
 TEST_CASE("a lock excludes the lanes of one warp, and the kernels of several streams") {

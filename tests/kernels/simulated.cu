@@ -31,9 +31,8 @@ std::string verdict(const auto& scenario, const exploration& plan = briefly) {
 
 /// Runs each function on a lane of its own kernel.
 void race(const auto& first, const auto& second) {
-  sim::concurrently(2, [&](int which, auto /*stream*/) {
-    sim::launch(1, [&](std::size_t) { which == 0 ? first() : second(); });
-  });
+  sim::concurrently(
+      2, [&](int which, auto /*stream*/) { sim::launch(1, [&](std::size_t) { which == 0 ? first() : second(); }); });
 }
 
 void lock(u32* word) {
@@ -131,11 +130,14 @@ TEST_CASE("a missing release, acquire or full fence is found") {
 TEST_CASE("a word's values are never seen out of order") {
   CHECK(verdict([] {
           u32 word = 0;
-          race([&] { for (int i = 0; i < 5; ++i) increment(&word); },
-               [&] {
-                 const u32 first = sim::load(&word, relaxed{});
-                 expect(first <= sim::load(&word, relaxed{}), "went back");
-               });
+          race(
+              [&] {
+                for (int i = 0; i < 5; ++i) increment(&word);
+              },
+              [&] {
+                const u32 first = sim::load(&word, relaxed{});
+                expect(first <= sim::load(&word, relaxed{}), "went back");
+              });
         }) == "");
 }
 

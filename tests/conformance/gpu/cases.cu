@@ -53,10 +53,12 @@ TEST_CASE("ref calls work from blocks of any shape, at full occupancy") {
   }
 }
 
-TEST_CASE("Thrust's iterators give and take data, and 2^32 + 5 queries have the exact hits" * doctest::test_suite("huge")) {
+TEST_CASE("Thrust's iterators give and take data, and 2^32 + 5 queries have the exact hits" *
+          doctest::test_suite("huge")) {
   if (lacks(op::count_generated)) return;
   constexpr std::size_t keys = 100;
-  const std::size_t cycles = (tested().largest == 0 ? device::scaled(1ULL << 32, 1 << 16, 0) : 1 << 24) / generated_cycle;
+  const std::size_t cycles =
+      (tested().largest == 0 ? device::scaled(1ULL << 32, 1 << 16, 0) : 1 << 24) / generated_cycle;
   structure target;
   target.remember_keys(run_of(op::insert, 0, keys));
   CHECK(target.invoke(op::insert_generated, {.limit = keys}) == keys);
@@ -76,8 +78,8 @@ TEST_CASE("a pointer to ordinary host memory is refused, and harms nothing") {
   structure target;
   target.change(run_of(op::insert, 0, 3));
   const auto refuses = [&](op what, void* keys, void* values) {
-    const arguments with{.keys = keys, .count = 1, .values = values, .values_out = values,
-                         .found = static_cast<bool*>(values)};
+    const arguments with{
+        .keys = keys, .count = 1, .values = values, .values_out = values, .found = static_cast<bool*>(values)};
     CHECK_THROWS_WITH_AS(target.invoke(what, with), doctest::Contains("host memory"), std::invalid_argument);
   };
   for (const op what : {op::insert, op::erase, op::find}) refuses(what, on_host.data(), on_device.data());
@@ -114,7 +116,8 @@ TEST_CASE("after reserve, no call waits for another stream or touches the defaul
   if (lacks(op::reserve)) return;
   for (const char* setting : {"CUDA_LAUNCH_BLOCKING", "CUDA_DEVICE_MAX_CONNECTIONS", "SLABKIT_SMALL"}) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe)
-    if (skipped_unless(std::getenv(setting) == nullptr, std::string("may run one kernel at a time, under ") + setting)) return;
+    if (skipped_unless(std::getenv(setting) == nullptr, std::string("may run one kernel at a time, under ") + setting))
+      return;
   }
   const std::size_t count = elements(1 << 18, 0, 0);
   structure target;

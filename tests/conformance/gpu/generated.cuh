@@ -33,8 +33,10 @@ struct count_hit {
 template <class Map>
 std::size_t insert_generated(Map& map, std::int64_t count) {
   const auto keys = generated<typename Map::key_type>();
-  if constexpr (kind_of<Map>::is_set) return map.insert(keys, keys + count);
-  else return map.insert(keys, keys + count, generated<typename Map::mapped_type>());
+  if constexpr (kind_of<Map>::is_set)
+    return map.insert(keys, keys + count);
+  else
+    return map.insert(keys, keys + count, generated<typename Map::mapped_type>());
 }
 
 /// Asks for the numbers below `generated_cycle` in turn, and counts each one's hits.
@@ -43,7 +45,8 @@ auto count_generated(Map& map, std::int64_t count, std::uint64_t* hits)
     -> decltype(map.contains(std::declval<typename Map::key_type*>(), std::declval<typename Map::key_type*>(),
                              std::declval<bool*>())) {
   const auto keys = generated<typename Map::key_type>();
-  map.contains(keys, keys + count, thrust::tabulate_output_iterator<count_hit, thrust::use_default, std::int64_t>({hits}));
+  map.contains(keys, keys + count,
+               thrust::tabulate_output_iterator<count_hit, thrust::use_default, std::int64_t>({hits}));
 }
 
 }  // namespace slabkit::conformance
