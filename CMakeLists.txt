@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(slabkit VERSION 0.1.0 DESCRIPTION "Concurrent GPU data structures" LANGUAGES CXX)
+project(slabkit VERSION 0.1.0 DESCRIPTION "Concurrent GPU data structures" LANGUAGES NONE)
 
 option(SLABKIT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SLABKIT_BUILD_EXPERIMENTS "Build the experiments" ${PROJECT_IS_TOP_LEVEL})

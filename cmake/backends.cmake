@@ -1,6 +1,8 @@
 # One interface target a backend, slabkit_gpu, slabkit_cpu and slabkit_simulated, where this machine can build it.
 # slabkit_host is for code that has no backend.
 
+enable_language(CXX)
+
 add_library(slabkit_host INTERFACE)
 target_link_libraries(slabkit_host INTERFACE slabkit::slabkit)
 target_compile_options(slabkit_host INTERFACE

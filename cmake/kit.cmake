@@ -63,7 +63,6 @@ if(SLABKIT_BUILD_EXPERIMENTS)
   endblock()
 endif()
 
-file(WRITE "${CMAKE_BINARY_DIR}/registered/names.txt" "")
 if(PROJECT_NAME STREQUAL "slabkit")
   if(SLABKIT_BUILD_TESTS)
     _slabkit_add_folders(tests/* examples)

@@ -15,7 +15,7 @@ function(slabkit_define_library include_dir)
     endif()
   endforeach()
   find_path(SLABKIT_CCCL_INCLUDE_DIR cuda/std/version
-            HINTS ${toolkits} PATH_SUFFIXES include/cccl include libcudacxx/include
+            HINTS ${toolkits} PATHS /usr/local/cuda PATH_SUFFIXES include/cccl include libcudacxx/include
             DOC "The folder that holds CCCL's cuda/std")
   if(NOT SLABKIT_CCCL_INCLUDE_DIR)
     message(FATAL_ERROR "slabkit needs CCCL 3: install the CUDA Toolkit 13, or set CCCL_ROOT to a copy of CCCL.")

@@ -83,7 +83,7 @@ endfunction()
 
 # Runs NAME-BACKEND under CTest. What this machine cannot build or run is reported as skipped, with the reason.
 function(_slabkit_add_ctest name backend)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "TIMEOUT" "LABELS;ARGUMENTS")
+  cmake_parse_arguments(arg "" "TIMEOUT" "LABELS;ARGUMENTS" ${ARGN})
   set(test ${name}-${backend})
   get_property(lack GLOBAL PROPERTY slabkit_lacks_${backend})
   set(launcher "")

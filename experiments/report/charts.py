@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .results import Axes, Point, ReportError, distinct, number
-from .units import MEMORY, OVERLAP, Metric, describe, main_metric
+from .units import LARGEST_PLAIN_POWER, MEMORY, OVERLAP, Metric, describe, main_metric
 
 Line = tuple[str, int]  # A structure, and the layer that it was measured in.
 
@@ -83,6 +83,11 @@ def _split(points: list[Point], metric: Metric, wanted_x: str | None) -> list[Ch
     return [_chart(panel, metric, x) for panel in sweeps] + ([_chart(lone, metric, None)] if lone else [])
 
 
+def _file_word(axis: str, value: str) -> str:
+    is_power = value.isdecimal() and int(value).bit_count() == 1 and int(value) > LARGEST_PLAIN_POWER
+    return f"log2_{axis}_{int(value).bit_length() - 1}" if is_power else f"{axis}_{value}"
+
+
 def _name_files(charts: Sequence[Chart]) -> None:
     taken: set[str] = set()
     for chart in charts:
@@ -90,7 +95,7 @@ def _name_files(charts: Sequence[Chart]) -> None:
         parts = [chart.experiment]
         if any(other.metric != chart.metric for other in siblings) and chart.metric != main_metric(chart.points[0]):
             parts.append(chart.metric.counter)
-        parts += ["_".join(pair) for pair in chart.fixed if any(pair not in other.fixed for other in siblings)]
+        parts += [_file_word(*pair) for pair in chart.fixed if any(pair not in other.fixed for other in siblings)]
         name = stem = re.sub(r"[^\w-]+", "_", "-".join(parts), flags=re.ASCII)[:150]
         while name in taken:
             name = f"{stem}-{len(taken)}" if name == stem else f"{name}_"

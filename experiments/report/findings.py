@@ -7,13 +7,13 @@ from itertools import pairwise
 
 from .charts import Chart, Line
 from .results import Point, Samples
-from .units import Metric, main_metric, power_of_two, rounded
+from .units import Metric, main_metric, power_of_two
 
 REBUILD = "sorted_vector"
 CPU_PREFIX = "cpu_"
 
 FEWEST_SAMPLES = 3
-DEVIATIONS = 2.0
+DEVIATIONS = 3.0
 SMALLEST_CHANGE = 0.01
 
 
@@ -51,9 +51,8 @@ class Crossover:
 
 def _size_text(size: float) -> str:
     """Two digits, since it is interpolated."""
-    if size < 1000:
-        return rounded(size) if size < 10 else f"{size:.0f}"
-    return f"{float(f'{size:.2g}'):,.0f} (≈{power_of_two(round(math.log2(size)))})"
+    text = f"{float(f'{size:.2g}'):,.12g}"
+    return text if size < 1000 else f"{text} (≈{power_of_two(round(math.log2(size)))})"
 
 
 def _crossover(chart: Chart, challenger: Line, holder: Line) -> Crossover | None:

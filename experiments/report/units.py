@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from .results import Axes, Point
 
 _SUPERSCRIPTS = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
-_LARGEST_PLAIN_POWER = 4096
+LARGEST_PLAIN_POWER = 4096
 _AXIS_TITLES = {"n": "resident pairs", "batch": "batch size", "key": "key type"}
 
 
@@ -26,7 +26,7 @@ ITEMS = Metric("items_per_second", "throughput", "M/s", 1e-6)
 BYTES = Metric("bytes_per_second", "bandwidth", "GB/s", 1e-9)
 MEMORY = Metric("bytes_per_pair", "memory", "bytes a pair", higher_is_better=False)
 TIME = Metric("seconds", "time", "µs", 1e6, higher_is_better=False)
-OVERLAP = Metric("overlap", "measured overlap", "kernels at once")
+OVERLAP = Metric("overlap", "overlap", "kernels at once")
 
 
 def main_metric(point: Point) -> Metric:
@@ -52,7 +52,7 @@ def axis_text(value: str, largest: float = 0) -> str:
     if not value.isdecimal():
         return value
     count = int(value)
-    is_power = count.bit_count() == 1 and max(count, largest) > _LARGEST_PLAIN_POWER
+    is_power = count.bit_count() == 1 and max(count, largest) > LARGEST_PLAIN_POWER
     return power_of_two(count.bit_length() - 1) if is_power else f"{count:,}"
 
 

@@ -25,7 +25,7 @@ from .workspace import UserError, commit, say
 
 DEFAULT_KEY = "u32"
 FILE_KEYS = ("u32", "u64", "f64")
-KEYS = (*FILE_KEYS, "wide")
+KEYS = (*FILE_KEYS, "i32", "i64", "f32", "wide")
 MAP_FOLDERS = ("harness", "keys", "maps")
 
 

@@ -62,8 +62,8 @@ def test_every_point_is_in_a_chart_with_a_file_name_of_its_own(saved):
 @pytest.mark.parametrize(
     ("rebuild", "verdict"),
     [
-        ([1, 5, 20, 40], "from about 512"),
-        ([20, 5, 5, 20], "up to about 128 and from about 2,000 (≈2¹¹)"),
+        ([1, 5, 20, 40], "from about 510"),
+        ([20, 5, 5, 20], "up to about 130 and from about 2,000 (≈2¹¹)"),
         ([1, 2, 3, 4], "at no size measured"),
         ([11, 12, 13, 14], "at every size measured"),
         ([9.99, 10.01, 9.99, 10.01], "level, within the noise"),
@@ -131,7 +131,7 @@ def test_the_report_is_complete_escaped_and_self_contained(saved, tmp_path):
     write_report([load(saved(benchmarks, **context))], tmp_path)
 
     page = (tmp_path / "report.html").read_text()
-    for text in ["&lt;script&gt;", "&lt;i&gt;", "4321", "it has no order", "a key was lost", "from about 128", "6.50"]:
+    for text in ["&lt;script&gt;", "&lt;i&gt;", "4321", "it has no order", "a key was lost", "from about 130", "6.50"]:
         assert text in page
     assert "<script" not in page and "<i>" not in page
     assert re.findall(r'src="(\w+)', page) == ["data"] * 3
