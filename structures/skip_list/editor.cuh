@@ -36,19 +36,9 @@ class editor {
   [[nodiscard]] SLABKIT_INLINE window locate() const { return cursor_.locate(0); }
 
   SLABKIT_INLINE insertion<mapped_type> insert(const mapped_type& value) {
-    for (;;) {
-      const window at = locate();
-      if (at.found) return {status::present, list_.value(at.match())};
-      if (!spare_) {
-        spare_ = list_.allocate(call_, cursor_.key(), at.last);
-        if (!spare_) return {status::out_of_memory, value};
-        list_.set_pair(spare_.node, cursor_.key(), value);
-      }
-      list_.set_link(spare_, 0, at.next);
-      if (swing(at, 0, cursor_.link_to(spare_.node))) break;
-    }
-    raise();
-    return {status::inserted, value};
+    const insertion<mapped_type> result = join_bottom(value);
+    if (result.status == status::inserted) raise();
+    return result;
   }
 
   /// Starts with `node`, which a search found under this pin.
@@ -92,13 +82,27 @@ class editor {
   /// are in order, that halves the contenders.
   [[nodiscard]] SLABKIT_INLINE bool swing(window at, int level, link to) const {
     std::uint64_t* const word = list_.link_word(at.last, level);
-    const auto lanes = tile<backend_type>::active();
-    const tile<backend_type> rivals(lanes.match(reinterpret_cast<std::uintptr_t>(word)));
+    const in_step<backend_type> together;
+    const tile<backend_type> rivals(together.lanes().match(reinterpret_cast<std::uintptr_t>(word)));
     const bool swung = rivals.rank() == rivals.size() / 2 &&
                        backend_type::compare_exchange(word, at.seen.word, at.seen.redirected(to).word, release{});
-    lanes.sync();
     if (!swung) backend_type::reached("skip_list.retry");
     return swung;
+  }
+
+  SLABKIT_INLINE insertion<mapped_type> join_bottom(const mapped_type& value) {
+    const in_step<backend_type> together;
+    for (;;) {
+      const window at = locate();
+      if (at.found) return {status::present, list_.value(at.match())};
+      if (!spare_) {
+        spare_ = list_.allocate(call_, cursor_.key(), at.last);
+        if (!spare_) return {status::out_of_memory, value};
+        list_.set_pair(spare_.node, cursor_.key(), value);
+      }
+      list_.set_link(spare_, 0, at.next);
+      if (swing(at, 0, cursor_.link_to(spare_.node))) return {status::inserted, value};
+    }
   }
 
   /// Links the upper levels of the spare node, which has just joined level 0.
@@ -107,28 +111,30 @@ class editor {
     spare_ = {};
     if (List::levels == 1 || fresh.height == 1) return;
     list_.note_level(fresh.height - 1);
-    for (int level = 1; level < fresh.height && join(fresh, level);) ++level;
+    join_upper_levels(fresh);
     const link was{backend_type::fetch_and(list_.link_word(fresh.node, 0), ~link::rising, acq_rel{})};
     if (was.is_marked()) dispose(fresh);
   }
 
-  /// False if the node turns out to be leaving.
-  [[nodiscard]] SLABKIT_INLINE bool join(tower fresh, int level) const {
-    for (link own = fresh.blank(level);;) {
+  /// Stops early if the node turns out to be leaving.
+  SLABKIT_INLINE void join_upper_levels(tower fresh) const {
+    const in_step<backend_type> together;
+    link own = fresh.blank(1);
+    for (int level = 1; level < fresh.height;) {
       const window at = cursor_.locate(level);
       const link aimed = own.redirected(at.next);
       // A node with the same key can only be a later one, and nothing but a mark can have changed this one's link.
       if (at.found || !backend_type::compare_exchange(list_.link_word(fresh.node, level), own.word, aimed.word, relaxed{})) {
-        backend_type::reached("skip_list.tower_abandoned");
-        return false;
+        return backend_type::reached("skip_list.tower_abandoned");
       }
-      own = aimed;
-      if (swing(at, level, cursor_.link_to(fresh.node))) return true;
+      own = swing(at, level, cursor_.link_to(fresh.node)) ? fresh.blank(++level) : aimed;
     }
   }
 
   [[nodiscard]] SLABKIT_INLINE tower mark_upper_levels(handle node) const {
+    const in_step<backend_type> together;
     const tower victim = list_.tower_of(node);
+    together.lanes().sync();
     for (int level = victim.height - 1; level > 0; --level) {
       backend_type::fetch_or(list_.link_word(node, level), link::mark, release{});
     }
@@ -141,14 +147,20 @@ class editor {
     else dispose(victim);
   }
 
-  /// The node is marked on every level and will join no more. Where it is still linked, it is in its key's window.
+  /// The node is marked on every level, and will join no more.
   SLABKIT_INLINE void dispose(tower victim) const {
+    unlink(victim);
+    call_.retire(list_.block(victim.node), List::bytes(victim.height));
+  }
+
+  /// Wherever the node is still linked, it is in its key's window.
+  SLABKIT_INLINE void unlink(tower victim) const {
+    const in_step<backend_type> together;
     for (int level = victim.height - 1; level >= 0;) {
       const window at = cursor_.locate(level);
       if (!at.has_marked_nodes()) backend_type::reached("skip_list.already_unlinked");
       if (!at.has_marked_nodes() || swing(at, level, at.next)) --level;
     }
-    call_.retire(list_.block(victim.node), List::bytes(victim.height));
   }
 
   const List& list_;

@@ -12,6 +12,22 @@
 
 namespace slabkit::detail::towers {
 
+/// The lanes that enter a scope together leave it together. The GPU may take a loop of atomic loads for a wait, and let
+/// the lanes that are done go on without the rest; each group would then pay separately for every later access.
+template <class Backend>
+class in_step {
+ public:
+  SLABKIT_INLINE in_step() : lanes_(tile<Backend>::active()) {}
+  in_step(const in_step&) = delete;
+  in_step& operator=(const in_step&) = delete;
+  SLABKIT_INLINE ~in_step() { lanes_.sync(); }
+
+  [[nodiscard]] SLABKIT_INLINE tile<Backend> lanes() const { return lanes_; }
+
+ private:
+  tile<Backend> lanes_;
+};
+
 /// A position to search for. Keys whose digests are below `least` lie before it, and those above `most` after it.
 template <class Position>
 struct goal {
@@ -105,6 +121,7 @@ SLABKIT_INLINE window seek(const List& list, const Goal& wanted, handle node, in
 
 template <class Style, class List, class Goal>
 SLABKIT_INLINE window seek_from_head(const List& list, const Goal& wanted) {
+  const in_step<typename List::backend_type> together;
   return seek(list, wanted, list.head(), list.highest_level(), 0, Style{});
 }
 
@@ -119,6 +136,7 @@ class cursor {
 
   /// A window whose `seen` is unmarked, so that a CAS from it changes the list.
   [[nodiscard]] SLABKIT_INLINE window locate(int level) const {
+    const in_step<typename List::backend_type> together;
     for (handle from = level < tuning::remembered_levels ? trail_[level] : no_node;; from = no_node) {
       const bool resumes = from != no_node;
       const int highest = resumes ? level : list_.highest_level();
