@@ -58,7 +58,8 @@ def _tidy_commands(tidy: Path, files: Sequence[Path], scratch: Path) -> Iterator
     as_cpp = ["-xc++", *common, "-DSLABKIT_BACKEND=slabkit::cpu"]
     as_simulated = ["-xc++", *common, "-DSLABKIT_BACKEND=slabkit::simulated", "-DSLABKIT_SIMULATED"]
     as_cuda = ["-xcuda", *common, "-DSLABKIT_BACKEND=slabkit::gpu", f"--cuda-path={cuda}", "--cuda-host-only"]
-    as_cuda += ["-nocudalib", "-Wno-unknown-cuda-version"]
+    as_cuda += ["-nocudalib", "-Wno-unknown-cuda-version", f"-idirafter{scratch}"]
+    (scratch / "curand_mtgp32_kernel.h").touch()  # Clang includes this unasked, and nvcc's wheels lack it.
 
     def command(file: Path, flags: Sequence[str]) -> Command:
         return [tidy, "--quiet", f"--config-file={ROOT}/.clang-tidy", file, "--", *flags]
