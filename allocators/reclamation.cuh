@@ -34,19 +34,20 @@ class reclamation_guard {
  private:
   SLABKIT_NOINLINE static void add(detail::pool_layout<Backend> pool, void* block, std::uint32_t parity) {
     using namespace detail;
-    const size_class size = pool.checked ? checked_calls<Backend>::allocated_size(pool, block)
-                                         : page<Backend>(pool, pool.page_of(block)).held_size();
+    const std::uint32_t handle = pool.handle_of(block);
+    const page<Backend> holder(pool.map(), pool.map().page_of(handle));
+    const size_class size = pool.checked ? checked_calls<Backend>::allocated_size(pool, block) : holder.held_size();
     if (!size) return;
-    const std::uint32_t number = pool.number_of(block, size);
-    block_run run = block_run::of_block(number);
+    block_set blocks = block_set::only(pool.map().index_of(handle, size));
     // Lanes act for each other only within one epoch.
     const tile<Backend> lanes = tile<Backend>::active().partition(parity != 0);
-    if (!pool.checked) run = combine(lanes, pool, run);
-    if (run.empty()) return;
+    const block_set combined = combine(lanes, holder, blocks);
+    if (!pool.checked) blocks = combined;
+    if (blocks.mask == 0) return;
 
-    const retired_blocks<Backend> retired(pool);
-    if (!retired.add(run, size, parity)) checked_calls<Backend>::double_free(pool, block);
-    if (lanes.leads() && scramble(number) % pool_tuning::retirements_per_advance < static_cast<std::uint32_t>(lanes.size())) {
+    const retired_blocks<Backend> retired(pool.map());
+    if (!retired.add(holder, blocks, size, parity)) checked_calls<Backend>::double_free(pool, block);
+    if (lanes.leads() && scramble(handle) % pool_tuning::retirements_per_advance < static_cast<std::uint32_t>(lanes.size())) {
       retired.clock().try_advance();
     }
   }

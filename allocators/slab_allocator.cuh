@@ -5,7 +5,9 @@
 //   layout          pages, regions and the metadata; the tuning numbers
 //   page            claiming and releasing blocks in a page's bitmap, and changing its class
 //   warp_list       the per-warp free lists, which serve most calls with one uncontended word
-//   search          where a warp looks when its list is empty
+//   search          what a warp does when its list is empty
+//   placement       where it looks
+//   scavenger       what it does when the pages run out
 //   retired_blocks  blocks that wait for `reclamation.cuh`
 #pragma once
 
@@ -58,6 +60,8 @@ class slab_allocator {
 
   explicit slab_allocator(pool_options chosen = {}) : state_(std::make_shared<state>(chosen)) {
     grow_to(std::clamp(pages_for(chosen.initial_bytes), std::min(fewest_pages, state_->max_pages), state_->max_pages));
+    Backend::copy(&state_->pool.control->base, &state_->pool.base, sizeof(std::byte*), state_->growth_stream);
+    Backend::wait(state_->growth_stream);
   }
 
   slab_allocator(slab_allocator&&) noexcept = default;
@@ -74,7 +78,7 @@ class slab_allocator {
   SLABKIT_HD static constexpr std::size_t block_bytes(std::size_t bytes) { return ref_type::block_bytes(bytes); }
 
   /// The size of a page: 64 KiB, unless `max_bytes` is under 512 KiB. Then it is about an eighth, and at least 4 KiB.
-  [[nodiscard]] std::size_t max_block_bytes() const { return state_->pool.page_bytes(); }
+  [[nodiscard]] std::size_t max_block_bytes() const { return state_->pool.map().page_bytes(); }
   [[nodiscard]] std::size_t max_bytes() const { return state_->max_pages * max_block_bytes(); }
   [[nodiscard]] std::size_t bytes_reserved() const { return state_->pages * max_block_bytes(); }
 
@@ -110,8 +114,8 @@ class slab_allocator {
   /// Returns the lists, and the retired blocks that no guard holds back, to the pages, in `stream`. Kernels never need
   /// this call: they do the same when they run short.
   void collect(stream_ref<Backend> stream = {}) {
-    Backend::launch(1, detail::outlast_retired<Backend>{state_->pool}, stream);
-    detail::walk_pool(state_->pool, end_page(), detail::tidy<Backend>{}, stream);
+    Backend::launch(1, detail::outlast_retired<Backend>{state_->pool.map()}, stream);
+    detail::walk_pool(state_->pool.map(), end_page(), detail::tidy<Backend>{}, stream);
   }
 
   /// Counts in `stream`, and waits for it.
@@ -120,7 +124,7 @@ class slab_allocator {
     const std::uint32_t end = end_page();
     scratch<typename census::counts, Backend> totals(1, stream);
     totals.zero(stream);
-    detail::walk_pool(state_->pool, end, census{totals.data()}, stream);
+    detail::walk_pool(state_->pool.map(), end, census{totals.data()}, stream);
     const typename census::counts units = fetch<Backend>(totals.data(), stream);
 
     constexpr std::size_t unit = detail::size_class::smallest_bytes;
@@ -152,11 +156,11 @@ class slab_allocator {
     explicit state(const pool_options& chosen)
         : pool(shape(chosen)),
           limit(chosen.max_bytes),
-          max_pages(std::min(limit, pool_options::limit_bytes - pool.page_bytes()) / pool.page_bytes()),
-          blocks((max_pages + 1) * pool.page_bytes()),
-          metadata(pool.metadata_bytes(max_pages + 1)) {
+          max_pages(std::min(limit, pool_options::limit_bytes - pool.map().page_bytes()) / pool.map().page_bytes()),
+          blocks((max_pages + 1) * pool.map().page_bytes()),
+          metadata(pool.map().metadata_bytes(max_pages + 1)) {
       pool.base = blocks.data();
-      pool.control = reinterpret_cast<detail::pool_control<Backend>*>(metadata.data() + pool.bytes_before_control());
+      pool.control = reinterpret_cast<detail::pool_control<Backend>*>(metadata.data() + pool.map().bytes_before_control());
     }
 
     detail::pool_layout<Backend> pool;
@@ -184,8 +188,8 @@ class slab_allocator {
     const std::size_t homes = std::min({warps, most_homes, ceil_div(chosen.max_bytes, 4 * smallest_page_bytes)});
     return {.base = nullptr,
             .control = nullptr,
-            .home_mask = static_cast<std::uint16_t>(std::bit_ceil(homes) - 1),
-            .page_shift = static_cast<std::uint8_t>(std::countr_zero(page_bytes)),
+            .page_bits = static_cast<std::uint8_t>(std::countr_zero(page_bytes / detail::size_class::smallest_bytes)),
+            .home_bits = static_cast<std::uint8_t>(std::bit_width(homes - 1)),
             .has_lists = chosen.per_warp_lists && !chosen.checked,
             .checked = chosen.checked};
   }
@@ -210,7 +214,7 @@ class slab_allocator {
     std::size_t before = state_->pages;
     if (pages <= before) return;
     commit(pages);
-    const detail::add_pages<Backend> added{state_->pool, static_cast<std::uint32_t>(before + 1), static_cast<std::uint32_t>(pages + 1)};
+    const detail::add_pages<Backend> added{state_->pool.map(), static_cast<std::uint32_t>(before + 1), static_cast<std::uint32_t>(pages + 1)};
     Backend::launch(added.threads(), added, state_->growth_stream);
     Backend::wait(state_->growth_stream);
     while (before < pages && !state_->pages.compare_exchange_weak(before, pages)) {
@@ -220,7 +224,7 @@ class slab_allocator {
   void commit(std::size_t pages) {
     state& own = *state_;
     const std::scoped_lock lock(own.committing);
-    const std::size_t needed = own.pool.metadata_bytes(pages + 1);
+    const std::size_t needed = own.pool.map().metadata_bytes(pages + 1);
     if (needed <= own.zeroed_bytes) return;
     own.metadata.commit(needed);
     own.blocks.commit((pages + 1) * max_block_bytes());

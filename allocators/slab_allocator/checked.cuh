@@ -39,27 +39,27 @@ class checked_calls {
   SLABKIT_NOINLINE static void deallocate(pool_layout<Backend> pool, void* block) {
     const size_class size = allocated_size(pool, block);
     if (!size) return;
-    const block_run run = block_run::of_block(pool.number_of(block, size));
+    const page<Backend> holder(pool.map(), pool.map().page_of(pool.handle_of(block)));
+    const block_set freed = block_set::only(pool.map().index_of(pool.handle_of(block), size));
     Backend::note_freed(block, size.bytes());
-    if ((Backend::fetch_and(pool.used(run.group()), ~run.mask(), release{}) & run.mask()) == 0) double_free(pool, block);
-    pool.vacant().insert(run.page());
+    if ((Backend::fetch_and(holder.used(freed.group), ~freed.mask, release{}) & freed.mask) == 0) double_free(pool, block);
+    pool.map().vacant().insert(holder.number());
   }
 
   /// The class of `block` if it is allocated and not retired. Otherwise none, and the misuse is recorded.
   SLABKIT_NOINLINE static size_class allocated_size(pool_layout<Backend> pool, const void* block) {
-    const std::uint64_t number = pool.offset_of(block) >> pool.page_shift;
-    if (number >= pool.end_page()) return foreign(pool, block);
-    const page<Backend> holder(pool, static_cast<std::uint32_t>(number));
+    const pool_map<Backend> map = pool.map();
+    if (pool.offset_of(block) >= std::uint64_t{map.end_page()} * map.page_bytes()) return foreign(pool, block);
+    const page<Backend> holder(map, map.page_of(pool.handle_of(block)));
     const size_class size = holder.header().size();
     if (!size) return foreign(pool, block);
-    const std::uint32_t nearest = pool.number_of(block, size);
-    const bool past_last = nearest - (holder.first_group() * group_blocks) >= holder.blocks(size);
-    if (past_last || pool.address_of(nearest, size) != block) return foreign(pool, block);
+    const std::uint32_t index = map.index_of(pool.handle_of(block), size);
+    if (index >= holder.blocks(size) || pool.address_of(holder.handle(index, size)) != block) return foreign(pool, block);
 
-    const block_run run = block_run::of_block(nearest);
-    const retired_word retired{Backend::load(pool.retired(run.group()), relaxed{})};
-    const std::uint32_t allocated = Backend::load(pool.used(run.group()), relaxed{}) & ~retired.mask();
-    return (allocated & run.mask()) != 0 ? size : double_free(pool, block);
+    const block_set own = block_set::only(index);
+    const retired_word retired{Backend::load(holder.retired(own.group), relaxed{})};
+    const std::uint32_t allocated = Backend::load(holder.used(own.group), relaxed{}) & ~retired.mask();
+    return (allocated & own.mask) != 0 ? size : double_free(pool, block);
   }
 
   SLABKIT_INLINE static size_class double_free(pool_layout<Backend> pool, const void* block) {

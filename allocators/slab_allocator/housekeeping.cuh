@@ -16,7 +16,7 @@ namespace slabkit::detail {
 /// Publishes the pages from `first` to `end`, whose metadata is zero, a region to a thread.
 template <class Backend>
 struct add_pages {
-  pool_layout<Backend> pool;
+  pool_map<Backend> pool;
   std::uint32_t first;
   std::uint32_t end;
 
@@ -35,7 +35,7 @@ struct add_pages {
 /// Gives each page and each list to a visitor.
 template <class Backend, class Visitor>
 struct pool_walk {
-  pool_layout<Backend> pool;
+  pool_map<Backend> pool;
   std::uint32_t end_page;
   std::uint32_t threads;
   Visitor visitor;
@@ -54,7 +54,7 @@ struct pool_walk {
 };
 
 template <class Backend, class Visitor>
-void walk_pool(pool_layout<Backend> pool, std::uint32_t end_page, Visitor visitor, stream_ref<Backend> stream) {
+void walk_pool(pool_map<Backend> pool, std::uint32_t end_page, Visitor visitor, stream_ref<Backend> stream) {
   const std::uint32_t threads = ceil_div(end_page + pool.lists(), Backend::on_host ? 1024 : 1);
   Backend::launch(threads, pool_walk<Backend, Visitor>{pool, end_page, threads, visitor}, stream);
 }
@@ -72,20 +72,23 @@ struct census {
   counts* totals;
   counts own{};
 
-  SLABKIT_HD void visit(warp_list<Backend> list) { own.listed += list.contents().size() * units(list.size().bytes()); }
+  SLABKIT_HD void visit(warp_list<Backend> list) { 
+    const std::int32_t count = list.peek().count();
+    if (count > 0) own.listed += count * list.size().units();
+  }
 
-  SLABKIT_HD void visit(pool_layout<Backend> pool, std::uint32_t number) {
+  SLABKIT_HD void visit(pool_map<Backend> pool, std::uint32_t number) {
     const page<Backend> counted(pool, number);
     const size_class size = page_header{Backend::load(pool.header(number), relaxed{})}.size();
     std::uint32_t marked = 0;
     std::uint32_t waiting = 0;
     for (std::uint32_t group = 0; size && group < counted.groups(size); ++group) {
-      marked += cuda::std::popcount(Backend::load(pool.used(counted.first_group() + group), relaxed{}));
-      waiting += cuda::std::popcount(retired_word{Backend::load(pool.retired(counted.first_group() + group), relaxed{})}.mask());
+      marked += cuda::std::popcount(Backend::load(counted.used(group), relaxed{}));
+      waiting += cuda::std::popcount(retired_word{Backend::load(counted.retired(group), relaxed{})}.mask());
     }
-    own.marked += marked * units(size.bytes());
-    own.waiting += waiting * units(size.bytes());
-    if (marked == 0) own.in_empty_pages += units(pool.page_bytes());
+    own.marked += marked * size.units();
+    own.waiting += waiting * size.units();
+    if (marked == 0) own.in_empty_pages += pool.page_units();
   }
 
   SLABKIT_HD void finish() const {
@@ -96,8 +99,6 @@ struct census {
   }
 
  private:
-  SLABKIT_HD static std::uint32_t units(std::uint32_t bytes) { return bytes / size_class::smallest_bytes; }
-
   SLABKIT_HD static void add(std::uint32_t* total, std::uint32_t part) {
     const tile<Backend> lanes = tile<Backend>::active();
     part = lanes.sum(part);
@@ -108,7 +109,7 @@ struct census {
 /// Lets everything that is retired expire, unless a guard lives.
 template <class Backend>
 struct outlast_retired {
-  pool_layout<Backend> pool;
+  pool_map<Backend> pool;
 
   SLABKIT_HD void operator()(std::size_t /*thread*/) const {
     for (std::uint32_t step = 0; step < epoch::grace && pool.control->clock.try_advance(); ++step) {
@@ -120,14 +121,13 @@ struct outlast_retired {
 template <class Backend>
 struct tidy {
   SLABKIT_HD static void visit(warp_list<Backend> list) {
-    if (!list.contents().empty()) list.spill();
+    if (list.peek().count() > 0) list.spill();
   }
 
-  SLABKIT_HD static void visit(pool_layout<Backend> pool, std::uint32_t number) {
-    const retired_blocks<Backend> retired(pool);
+  SLABKIT_HD static void visit(pool_map<Backend> pool, std::uint32_t number) {
     for (std::uint32_t set = 0; set < waiting_sets; ++set) {
       if (((pool.waiting({set}).leaf(number / region_pages) >> (number % region_pages)) & 1) != 0) {
-        retired.sweep(number, retired.clock().now(), {set});
+        retired_blocks<Backend>::sweep(pool, number, {set});
       }
     }
   }

@@ -3,7 +3,7 @@
 // A pool is an array of *pages*, each cut into blocks of one class; page 0 is never used. 64 pages are a *region*. The
 // metadata has an address range of its own, grows with the pool, and starts as all zeros:
 //
-//   per-warp lists | the set of listed lists | pool_control | region_record | region_record | ...
+//   the set of listed lists | per-warp lists | pool_control | region_record | region_record | ...
 #pragma once
 
 #include <cstddef>
@@ -18,10 +18,16 @@
 namespace slabkit::detail {
 
 struct pool_tuning {
-  /// A refill takes this many times what its lanes asked for, and at least one group,
-  static constexpr std::uint32_t refill_multiple = 16;
+  /// A search takes this many blocks for the warp's list, or the second number if many lanes are asking,
+  static constexpr std::uint32_t narrow_refill = 128;
+  static constexpr std::uint32_t wide_refill = 1024;
+  static constexpr std::uint32_t wide_request = 16;
   /// but so little that all the lists of one class together hold about this fraction of the pool at most.
   static constexpr std::uint32_t listed_fraction = 8;
+  /// Lanes that find a shorter run than this search for the rest of their blocks one by one.
+  static constexpr std::uint32_t shortest_team_run = 4;
+  /// A list whose count has gone this far below zero is reset, long before it can wrap round.
+  static constexpr std::int32_t lowest_list_count = -(1 << 16);
   /// Fewer homes than this to a region would scatter a few blocks over the whole of a large pool.
   static constexpr std::uint32_t homes_per_region = 32;
   /// How often a search goes round the lists of a pool that seems full, while other threads keep using them.
@@ -33,6 +39,7 @@ struct pool_tuning {
 };
 
 inline constexpr std::uint32_t region_pages = 64;
+inline constexpr std::uint32_t page_groups = size_class::largest_bytes / size_class::smallest_bytes / group_blocks;
 
 /// A pool's sets of pages: `vacant`, one of partly used pages for each class, and one for each of the last few epochs.
 inline constexpr std::uint32_t waiting_sets = epoch::grace + 1;
@@ -40,7 +47,7 @@ inline constexpr std::uint32_t page_sets = 32;
 static_assert(size_class::ids + waiting_sets <= page_sets);
 
 struct page_record {
-  chunk<std::uint32_t> used[page_groups / 4];  // A bit for each block that is allocated, retired or in a list.
+  alignas(16) std::uint32_t used[page_groups];  // A bit for each block that is allocated, retired or in a list.
   std::uint64_t retired[page_groups];
 };
 
@@ -62,54 +69,38 @@ struct pool_control {
   epoch_clock<Backend> clock;
   std::uint64_t set_roots[page_sets][detail::set_roots];
   std::uint32_t end_page;
+  std::byte* base;  // For the probes of a checking backend.
   misuse_record misuse;
 };
 
+/// Finds the metadata.
 template <backend Backend>
-struct pool_layout {
-  std::byte* base;
+struct pool_map {
   pool_control<Backend>* control;
-  std::uint16_t home_mask;  // There is a list of each class for each of `home_mask + 1` homes.
-  std::uint8_t page_shift;
-  bool has_lists;
-  bool checked;
+  std::uint8_t page_bits;  // Of a handle.
+  std::uint8_t home_bits;  // There is a list of each class for each home.
 
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t page_bytes() const { return 1U << page_shift; }
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t homes() const { return home_mask + 1U; }
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t home() const { return Backend::home() & home_mask; }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t page_units() const { return 1U << page_bits; }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t page_bytes() const { return size_class::smallest_bytes << page_bits; }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t homes() const { return 1U << home_bits; }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t home() const { return Backend::home() % homes(); }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t end_page() const { return Backend::load(&control->end_page, relaxed{}); }
-
-  // Blocks
-
-  [[nodiscard]] SLABKIT_INLINE std::uint64_t offset_of(const void* block) const {
-    return reinterpret_cast<std::uintptr_t>(block) - reinterpret_cast<std::uintptr_t>(base);
-  }
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t page_of(const void* block) const {
-    return static_cast<std::uint32_t>(offset_of(block) >> page_shift);
-  }
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t number_of(const void* block, size_class size) const {
-    const auto within = static_cast<std::uint32_t>(offset_of(block)) & (page_bytes() - 1);
-    return (page_of(block) * page_numbers) + size.blocks_in(within);
-  }
-  [[nodiscard]] SLABKIT_INLINE void* address_of(std::uint32_t number, size_class size) const {
-    const std::uint32_t within = (number % page_numbers) * size.bytes();
-    return base + (std::uint64_t{number / page_numbers} << page_shift) + within;
-  }
 
   // Pages
 
-  [[nodiscard]] SLABKIT_INLINE region_record* regions() const { return reinterpret_cast<region_record*>(control + 1); }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t page_of(std::uint32_t handle) const { return handle >> page_bits; }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t index_of(std::uint32_t handle, size_class size) const {
+    return size.blocks_in(handle % page_units());
+  }
+
+  [[nodiscard]] SLABKIT_INLINE region_record& region(std::uint32_t number) const {
+    return reinterpret_cast<region_record*>(control + 1)[number];
+  }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t* header(std::uint32_t page) const {
-    return &regions()[page / region_pages].headers[page % region_pages];
+    return &region(page / region_pages).headers[page % region_pages];
   }
   [[nodiscard]] SLABKIT_INLINE page_record& record(std::uint32_t page) const {
-    return regions()[page / region_pages].pages[page % region_pages];
-  }
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t* used(std::uint32_t group) const {
-    return &record(group / page_groups).used[group % page_groups / 4].words[group % 4];
-  }
-  [[nodiscard]] SLABKIT_INLINE std::uint64_t* retired(std::uint32_t group) const {
-    return &record(group / page_groups).retired[group % page_groups];
+    return region(page / region_pages).pages[page % region_pages];
   }
 
   struct page_set_words {
@@ -130,11 +121,11 @@ struct pool_layout {
     return page_set({control, size_class::ids + (since.number % waiting_sets)});
   }
 
-  // Lists. They and their set are indexed downwards from `control`.
+  // Lists. They, and below them their set, are indexed downwards from `control`.
 
   [[nodiscard]] SLABKIT_INLINE std::uint32_t lists() const { return homes() * size_class::ids; }
   [[nodiscard]] SLABKIT_INLINE std::uint64_t* list(std::uint32_t home, size_class size) const {
-    return reinterpret_cast<std::uint64_t*>(control) - 1 - (listed_words() + (home * size_class::ids) + size.id);
+    return word_below((home * size_class::ids) + size.id);
   }
 
   struct listed_set_words {
@@ -148,7 +139,7 @@ struct pool_layout {
 
   /// The lists that may hold blocks, numbered by class and then by home.
   [[nodiscard]] SLABKIT_INLINE sparse_set<Backend, listed_set_words> listed() const {
-    return sparse_set<Backend, listed_set_words>({reinterpret_cast<std::uint64_t*>(control) - 1, listed_summaries()});
+    return sparse_set<Backend, listed_set_words>({word_below(lists()), listed_summaries()});
   }
 
   [[nodiscard]] std::size_t bytes_before_control() const {
@@ -163,10 +154,35 @@ struct pool_layout {
   }
 
  private:
-  static constexpr std::uint32_t page_numbers = page_groups * group_blocks;
-
+  [[nodiscard]] SLABKIT_INLINE std::uint64_t* word_below(std::uint32_t index) const {
+    return reinterpret_cast<std::uint64_t*>(control) + static_cast<std::int32_t>(~index);
+  }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t listed_summaries() const { return (homes() / 128) + 1; }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t listed_words() const { return set_roots + (65 * listed_summaries()); }
+};
+
+/// All that a ref knows.
+template <backend Backend>
+struct pool_layout {
+  std::byte* base;
+  pool_control<Backend>* control;
+  std::uint8_t page_bits;
+  std::uint8_t home_bits;
+  bool has_lists;
+  bool checked;
+
+  [[nodiscard]] SLABKIT_INLINE pool_map<Backend> map() const { return {control, page_bits, home_bits}; }
+
+  /// For any pointer, even one from elsewhere.
+  [[nodiscard]] SLABKIT_INLINE std::uint64_t offset_of(const void* block) const {
+    return reinterpret_cast<std::uintptr_t>(block) - reinterpret_cast<std::uintptr_t>(base);
+  }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t handle_of(const void* block) const {
+    return static_cast<std::uint32_t>(offset_of(block) / size_class::smallest_bytes);
+  }
+  [[nodiscard]] SLABKIT_INLINE void* address_of(std::uint32_t handle) const {
+    return base + (std::size_t{handle} * size_class::smallest_bytes);
+  }
 };
 
 }  // namespace slabkit::detail

@@ -33,189 +33,175 @@ struct page_header {
   }
 };
 
+/// The rare paths are static and take the page by value, so that their callers can keep it in registers.
 template <backend Backend>
 class page {
  public:
   static constexpr std::uint32_t no_group = ~0U;
+  static constexpr std::uint32_t chunk_groups = chunk<std::uint32_t>::size;
 
   struct survey {
-    std::uint32_t group_with_room;  // Counted within the page.
+    std::uint32_t room_near;  // The first of `chunk_groups` groups of which one has room, or `no_group`.
     bool empty;
   };
 
-  SLABKIT_INLINE page(const pool_layout<Backend>& pool, std::uint32_t number) : pool_(pool), number_(number) {}
+  SLABKIT_INLINE page(pool_map<Backend> pool, std::uint32_t number) : pool_(pool), number_(number) {}
+
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t number() const { return number_; }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t* used(std::uint32_t group) const { return &pool_.record(number_).used[group]; }
+  [[nodiscard]] SLABKIT_INLINE std::uint64_t* retired(std::uint32_t group) const { return &pool_.record(number_).retired[group]; }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t blocks(size_class size) const { return size.blocks_in(pool_.page_units()); }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t groups(size_class size) const { return (blocks(size) + group_blocks - 1) / group_blocks; }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t handle(std::uint32_t index, size_class size) const {
+    return (number_ * pool_.page_units()) + (index * size.units());
+  }
 
   /// Pairs with the CAS that converted the page, which has acquired the releases of its earlier blocks.
   [[nodiscard]] SLABKIT_INLINE page_header header() const { return page_header{Backend::load(pool_.header(number_), acquire{})}; }
 
   /// The class of a page in which the caller holds a block. It cannot have changed since that block's allocation.
-  [[nodiscard]] SLABKIT_INLINE size_class held_size() const {
-    return page_header{Backend::load_hint(pool_.header(number_))}.size();
-  }
+  [[nodiscard]] SLABKIT_INLINE size_class held_size() const { return page_header{Backend::load_hint(pool_.header(number_))}.size(); }
 
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t blocks(size_class size) const { return size.blocks_in(pool_.page_bytes()); }
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t groups(size_class size) const { return ceil_div(blocks(size), group_blocks); }
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t first_group() const { return number_ * page_groups; }
-
-  /// Reads the whole bitmap, and picks the first group with room from `start` on, wrapping round.
-  [[nodiscard]] SLABKIT_INLINE survey look(size_class size, std::uint32_t start = 0) const {
-    constexpr std::uint32_t batch = 2;  // Chunks in flight at once.
-    const chunk<std::uint32_t>* const chunks = pool_.record(number_).used;
-    std::uint32_t nearest = no_group;
-    std::uint32_t used = 0;
-    SLABKIT_ROLLED
-    for (std::uint32_t first = 0; first < groups(size); first += 4 * batch) {
-      chunk<std::uint32_t> loaded[batch];
-      SLABKIT_UNROLL
-      for (std::uint32_t i = 0; i < batch; ++i) loaded[i] = Backend::load(&chunks[(first / 4) + i], relaxed{});
-      SLABKIT_UNROLL
-      for (std::uint32_t i = 0; i < 4 * batch; ++i) {
-        const std::uint32_t word = loaded[i / 4].words[i % 4];
-        const std::uint32_t distance = (first + i - start) % page_groups;
-        if ((valid(first + i, size) & ~word) != 0 && distance < nearest) nearest = distance;
-        used |= word;
-      }
-    }
-    return {nearest == no_group ? no_group : (start + nearest) % page_groups, used == 0};
-  }
-
-  /// Tries to make an empty page of another class, last `seen` so, a fresh page of `size`.
-  [[nodiscard]] SLABKIT_INLINE bool convert(page_header seen, size_class size) const {
-    if (seen.size()) {
-      if (!seen.is(page_header::closing) && !change(seen, page_header::closing, seen.size())) return false;
-      Backend::fence(seq_cst{});
-      const bool empty = look(seen.size()).empty;
-      Backend::fence(acq_rel{});  // Passes the blocks' releases on to whoever reads the new header.
-      if (!empty) {
-        change(seen, page_header::open, seen.size());
-        return false;
-      }
-      Backend::reached("allocator.convert_page");
-    }
-    return change(seen, page_header::fresh, size);
-  }
-
-  /// The free blocks of a group, which is counted within the page.
   [[nodiscard]] SLABKIT_INLINE std::uint32_t room_in(std::uint32_t group, size_class size) const {
-    return valid(group, size) & ~Backend::load(pool_.used(first_group() + group), relaxed{});
+    return valid(group, size) & ~Backend::load(used(group), relaxed{});
   }
 
-  /// Sets up to `count` of the bits of `room` in the group of block `start`, from that block on. The blocks are the
-  /// caller's only after `confirm`. There are none if other threads were quicker.
-  [[nodiscard]] SLABKIT_INLINE block_run mark(std::uint32_t start, std::uint32_t room, std::uint32_t count) const {
-    const std::uint32_t group = first_group() + (start / group_blocks);
-    const int turn = static_cast<int>(start % group_blocks);
-    std::uint32_t won = 0;
-    while (room != 0 && won == 0) {
-      const std::uint32_t wanted = cuda::std::rotl(lowest_bits(cuda::std::rotr(room, turn), count), turn);
-      room &= ~Backend::fetch_or(pool_.used(group), wanted, relaxed{});
-      won = wanted & room;
+  /// Reads the whole bitmap. Of the groups with room it prefers the last that is not after `start`.
+  [[nodiscard]] SLABKIT_INLINE survey look(size_class size, std::uint32_t start = 0) const {
+    survey seen{no_group, true};
+    SLABKIT_ROLLED
+    for (std::uint32_t first = 0; first * group_blocks < blocks(size); first += chunk_groups) {
+      const auto loaded = Backend::load(reinterpret_cast<const chunk<std::uint32_t>*>(used(first)), relaxed{});
+      std::uint32_t marked = 0;
+      for (const std::uint32_t word : loaded.words) marked += cuda::std::popcount(word);
+      const bool has_room = marked < least(blocks(size) - (first * group_blocks), chunk_groups * group_blocks);
+      if (has_room && (first <= start || seen.room_near == no_group)) seen.room_near = first;
+      seen.empty &= marked == 0;
     }
-    return {group, won};
+    return seen;
   }
+
+  /// Tries to make a page that has never had a class, last `seen` so, a fresh page of `size`. Updates `seen`.
+  [[nodiscard]] SLABKIT_INLINE bool format(page_header& seen, size_class size) const { return change(seen, page_header::fresh, size); }
+
+  /// Tries to make a vacant page of another class a fresh page of `size`. If it is in use, refiles it.
+  SLABKIT_NOINLINE static bool convert(page self, size_class size) {
+    page_header seen = self.header();
+    if (seen.is(page_header::fresh) || !self.look(seen.size()).empty) {
+      self.move_from({});
+      return false;
+    }
+    if (!seen.is(page_header::closing) && !self.change(seen, page_header::closing, seen.size())) return false;
+    Backend::fence(seq_cst{});
+    const bool empty = self.look(seen.size()).empty;
+    Backend::fence(acq_rel{});  // Passes the blocks' releases on to whoever reads the new header.
+    Backend::reached(empty ? "allocator.convert_page" : "allocator.conversion_abandoned");
+    return self.change(seen, empty ? page_header::fresh : page_header::open, empty ? size : seen.size()) && empty;
+  }
+
+  /// Sets the bits of `wanted`, and returns those that were set already. The rest are the caller's after `confirm`.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t mark(block_set wanted) const { return Backend::fetch_or(used(wanted.group), wanted.mask, relaxed{}); }
 
   /// Opens the page, and says whether its class is `size`.
   [[nodiscard]] SLABKIT_INLINE bool confirm(size_class size) const {
     Backend::fence(seq_cst{});  // Also pairs with the release of the marked blocks.
-    page_header seen = header();
-    while (seen.size() == size && !seen.is(page_header::open) && !change(seen, page_header::open, size)) {
-      seen = header();
+    while (true) {
+      page_header seen = header();
+      if (seen.size() != size) return false;
+      if (seen.is(page_header::open) || change(seen, page_header::open, size)) return true;
     }
-    return seen.size() == size;
   }
 
-  /// Clears bits that were marked for a class that the page no longer has.
-  SLABKIT_INLINE void unmark(block_run marked) const {
-    Backend::fetch_and(pool_.used(marked.group()), ~marked.mask(), relaxed{});
+  /// Clears bits that were marked and not used, whatever class the page has by now.
+  SLABKIT_INLINE void unmark(block_set marked) const {
+    Backend::reached("allocator.unmark");
+    Backend::fetch_and(used(marked.group), ~marked.mask, relaxed{});
     pool_.vacant().insert(number_);
   }
 
-  /// Adds to a confirmed run up to `count` of the groups that follow it, as long as they are wholly free.
-  [[nodiscard]] SLABKIT_INLINE block_run extend(block_run run, size_class size, std::uint32_t count) const {
-    constexpr std::uint32_t batch = 8;  // Atomics in flight at once.
-    const std::uint32_t next = (run.group() % page_groups) + 1;
-    const std::uint32_t whole = blocks(size) / group_blocks;
-    if (next >= whole || count == 0) return run;
-    count = least(count, whole - next);
-    chunk<std::uint32_t>* const chunks = pool_.record(number_).used;
+  /// For a caller that holds a block here: takes groups from `next` on while they are wholly free, up to `most`, which
+  /// is below 32. Returns their number.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t take_groups(std::uint32_t next, std::uint32_t most) const {
+    constexpr std::uint32_t batch = 4;  // Atomics in flight at once.
+    std::uint32_t* const words = used(next);
     std::uint32_t won = 0;
     SLABKIT_ROLLED
-    for (std::uint32_t first = 0; first < count && won == (1U << first) - 1; first += batch) {
+    for (std::uint32_t first = 0; first < most && won == low_bits(first); first += batch) {
       std::uint32_t before[batch];
       SLABKIT_UNROLL
       for (std::uint32_t i = 0; i < batch; ++i) {
-        const std::uint32_t group = next + first + i;
-        before[i] = first + i < count ? 0 : whole_group;
-        if (before[i] == 0) Backend::compare_exchange(&chunks[group / 4].words[group % 4], before[i], whole_group, relaxed{});
+        before[i] = first + i < most ? 0 : whole_group;
+        if (before[i] == 0) Backend::compare_exchange(words + first + i, before[i], whole_group, relaxed{});
       }
       SLABKIT_UNROLL
       for (std::uint32_t i = 0; i < batch; ++i) won |= (before[i] == 0 ? 1U : 0U) << (first + i);
     }
     Backend::fence(acquire{});  // Pairs with the release of those groups' blocks.
     const std::uint32_t adjoining = cuda::std::countr_one(won);
-    for (won &= won + 1; won != 0; won &= won - 1) {
-      release_group(run.group() + 1 + cuda::std::countr_zero(won), whole_group, size);
-    }
-    return {run.group(), run.mask(), adjoining};
+    SLABKIT_ROLLED
+    for (won &= won + 1; won != 0; won &= won - 1) unmark({next + cuda::std::countr_zero(won), whole_group});
+    return adjoining;
   }
 
-  /// Frees blocks of one group. A release fence must come between their last use and this.
-  SLABKIT_INLINE void release_group(std::uint32_t group, std::uint32_t mask, size_class size) const {
-    const std::uint32_t before = Backend::fetch_and(pool_.used(group), ~mask, relaxed{});
-    const bool emptied = (before & ~mask) == 0;
-    const bool was_full = (valid(group % page_groups, size) & ~before) == 0;
+  /// Moves the page out of `vacant`, once the caller holds `count` of its blocks.
+  SLABKIT_INLINE void occupy(std::uint32_t count, size_class size) const {
+    const bool has_room = count != blocks(size);
+    if (has_room) pool_.partial(size).insert(number_);  // So that it is in one of the sets at every moment.
+    pool_.vacant().erase(number_);
+    if (has_room) pool_.partial(size).insert(number_);  // In case a release has relied on `vacant` meanwhile.
+    else pool_.partial(size).erase(number_);
+  }
+
+  /// A release fence must come between the blocks' last use and this.
+  SLABKIT_INLINE void release_set(block_set freed, size_class size) const {
+    const std::uint32_t before = Backend::fetch_and(used(freed.group), ~freed.mask, relaxed{});
+    const bool emptied = (before & ~freed.mask) == 0;
+    const bool was_full = (valid(freed.group, size) & ~before) == 0;
     if (emptied || was_full) pool_.partial(emptied ? size_class{} : size).insert(number_);
   }
 
   /// Frees a run that the caller has acquired.
-  SLABKIT_INLINE void release_run(block_run run) const {
+  SLABKIT_INLINE void release_run(block_run run, size_class size) const {
     Backend::fence(release{});
-    Backend::fetch_and(pool_.used(run.group()), ~run.mask(), relaxed{});
+    const std::uint32_t first = pool_.index_of(run.first, size);
     SLABKIT_ROLLED
-    for (std::uint32_t i = 1; i <= run.whole_groups(); ++i) Backend::fetch_and(pool_.used(run.group() + i), 0U, relaxed{});
+    for (std::uint32_t index = first; index < first + run.count; index = (index | (group_blocks - 1)) + 1) {
+      const std::uint32_t mask = low_bits(first + run.count - index) << (index % group_blocks);
+      Backend::fetch_and(used(index / group_blocks), ~mask, relaxed{});
+    }
     pool_.vacant().insert(number_);
   }
 
-  /// Moves the page out of `vacant`, once the caller holds `run` in it.
-  SLABKIT_INLINE void occupy(block_run run, size_class size) const {
-    const bool has_room = run.size() != blocks(size);
-    if (has_room) pool_.partial(size).insert(number_);  // So that it is in one of the sets at every moment.
-    pool_.vacant().erase(number_);
-    if (has_room) pool_.partial(size).insert(number_);  // In case a release has relied on `vacant` meanwhile.
-  }
-
   /// Moves the page from `partial(from)`, where it seems not to belong, to where it does.
-  SLABKIT_INLINE void refile(size_class from) const {
-    if (!from) file();  // So that it is in one of the sets at every moment.
-    pool_.partial(from).erase(number_);
-    file();
-  }
+  SLABKIT_NOINLINE static void refile(page self, size_class from) { self.move_from(from); }
 
  private:
-  /// The bits of `group` that stand for blocks.
+  /// The bits of one of the class's groups that stand for blocks.
   [[nodiscard]] SLABKIT_INLINE std::uint32_t valid(std::uint32_t group, size_class size) const {
-    const std::uint32_t whole = blocks(size) / group_blocks;
-    if (group == whole) return (1U << (blocks(size) % group_blocks)) - 1;
-    return group < whole ? whole_group : 0;
+    return low_bits(blocks(size) - (group * group_blocks));
   }
 
-  /// On success `seen` becomes the new header.
+  /// Either way `seen` becomes the header that the page has now.
   SLABKIT_INLINE bool change(page_header& seen, page_header::state next, size_class size) const {
     const page_header desired = seen.then(next, size);
-    std::uint32_t expected = seen.word;
-    if (!Backend::compare_exchange(pool_.header(number_), expected, desired.word, relaxed{})) return false;
+    if (!Backend::compare_exchange(pool_.header(number_), seen.word, desired.word, relaxed{})) return false;
     seen = desired;
     return true;
   }
 
-  SLABKIT_INLINE void file() const {
-    const page_header seen = header();
-    const survey found = seen.size() ? look(seen.size()) : survey{0, true};
-    const bool is_vacant = found.empty && !seen.is(page_header::fresh);
-    if (is_vacant || found.group_with_room != no_group) pool_.partial(is_vacant ? size_class{} : seen.size()).insert(number_);
+  /// A vacant page is also filed before it is erased, so that it is in one of the sets at every moment.
+  SLABKIT_INLINE void move_from(size_class from) const {
+    SLABKIT_ROLLED
+    for (int pass = from ? 1 : 0; pass < 2; ++pass) {
+      if (pass == 1) pool_.partial(from).erase(number_);
+      const page_header seen = header();
+      const survey found = seen.size() ? look(seen.size()) : survey{0, true};
+      const bool is_vacant = found.empty && !seen.is(page_header::fresh);
+      if (is_vacant || found.room_near != no_group) pool_.partial(is_vacant ? size_class{} : seen.size()).insert(number_);
+    }
   }
 
-  const pool_layout<Backend>& pool_;
+  pool_map<Backend> pool_;
   std::uint32_t number_;
 };
 

@@ -17,6 +17,8 @@ namespace slabkit {
 template <backend Backend = gpu>
 class slab_allocator_ref {
   using layout = detail::pool_layout<Backend>;
+  using map = detail::pool_map<Backend>;
+  using pool_tuning = detail::pool_tuning;
   using size_class = detail::size_class;
   using block_run = detail::block_run;
   using warp_list = detail::warp_list<Backend>;
@@ -41,19 +43,23 @@ class slab_allocator_ref {
   /// A block aligned to its size, or to 128 bytes if that is less. Null if the pool is full, or if `bytes` is zero or
   /// more than the pool's `max_block_bytes()`.
   [[nodiscard]] SLABKIT_INLINE void* allocate(std::size_t bytes) const {
-    if (bytes - 1 >= pool_.page_bytes() || !Backend::may_allocate()) return nullptr;
+    const map pool = pool_.map();
+    if (bytes - 1 >= pool.page_bytes() || !Backend::may_allocate()) return nullptr;
     const size_class size = size_class::of(static_cast<std::uint32_t>(bytes));
     const tile<Backend> lanes = tile<Backend>::active();
-    const tile<Backend> team(lanes.match(reinterpret_cast<std::uintptr_t>(pool_.control) + size.id));
+    const tile<Backend> team(lanes.match(reinterpret_cast<std::uintptr_t>(pool.control) + size.id));
 
-    block_run run;
-    if (team.leads() && pool_.has_lists) run = warp_list(pool_, pool_.home(), size).take(team.size());
-    std::uint32_t number = share(lanes, team, run);
-    if (lanes.any(number == no_block)) number = refill(pool_, lanes, team, size, number);
-    if (number == no_block) return nullptr;
-    void* const block = pool_.address_of(number, size);
-    Backend::note_allocated(block, size.bytes());
-    return block;
+    detail::list_word list{};
+    if (team.leads()) list = warp_list(pool, pool.home(), size).take(team.size());
+    lanes.sync();
+    list = lanes.shuffle(list, team.leader());
+    std::uint32_t handle = team.rank() < list.count() ? list.run(size).at(team.rank(), size) : no_block;
+    if (lanes.any(handle == no_block)) {
+      handle = refill(pool, pool_.has_lists, lanes, team, size, handle, list.count());
+      if (handle == no_block) return nullptr;
+    }
+    Backend::note_allocated(pool_.address_of(handle), size.bytes());
+    return pool_.address_of(handle);
   }
 
   /// Frees a block at once, from any thread of any kernel. As with `free`, its allocation and every use of it must
@@ -61,18 +67,31 @@ class slab_allocator_ref {
   SLABKIT_INLINE void deallocate(void* block) const {
     if (block == nullptr) return;
     if (pool_.checked) return detail::checked_calls<Backend>::deallocate(pool_, block);
-    const page holder(pool_, pool_.page_of(block));
+    const map pool = pool_.map();
+    const std::uint32_t handle = pool_.handle_of(block);
+    const page holder(pool, pool.page_of(handle));
     const size_class size = holder.held_size();
     Backend::note_freed(block, size.bytes());
 
+    // Lanes that free what they allocated together hold one run, in order.
     const tile<Backend> lanes = tile<Backend>::active();
-    const block_run run = combine(lanes, pool_, block_run::of_block(pool_.number_of(block, size)));
-    const warp_list list(pool_, pool_.home(), size);
-    const bool to_list = lanes.leads() && pool_.has_lists && list.may_accept(run);
+    const std::uint32_t rank = lanes.rank();
+    const std::uint32_t before = rank * size.units();
+    const auto first = reinterpret_cast<std::uintptr_t>(block) - (std::uintptr_t{before} * size_class::smallest_bytes);
+    const bool in_run = lanes.broadcast(first) == first && before <= handle % pool.page_units();
+    const bool one_run = lanes.all(in_run);
+    const warp_list list(pool, pool.home(), size);
+    const bool offers = one_run && rank == 0 && pool_.has_lists;
+    const detail::list_word seen = offers ? list.peek() : detail::list_word{};
     lanes.sync();
     Backend::fence(release{});  // Pairs with the acquire of whoever takes these blocks from the list or the page.
-    if (run.empty() || (to_list && list.offer(run))) return;
-    holder.release_group(run.group(), run.mask(), size);
+    if (lanes.any(offers && list.offer({handle, static_cast<std::uint32_t>(lanes.size())}, seen))) return;
+
+    const std::uint32_t index = pool.index_of(handle, size);
+    detail::block_set freed = detail::block_set::only(index);
+    if (one_run) freed.mask = rank == 0 || freed.mask == 1 ? detail::low_bits(lanes.size() - rank) * freed.mask : 0;
+    else freed = combine(lanes, holder, freed);
+    if (freed.mask != 0) holder.release_set(freed, size);
   }
 
   /// For any lanes, which may later destroy their guards apart.
@@ -83,41 +102,38 @@ class slab_allocator_ref {
 
   /// Frees retired blocks, pausing a bounded time for other threads' guards. Call it with no guard held, after a null,
   /// and then allocate again. False means that calling it again is unlikely to help.
-  SLABKIT_INLINE bool collect() const { return collect(pool_); }
+  SLABKIT_INLINE bool collect() const { return collect(pool_.map()); }
 
  private:
   static constexpr std::uint32_t no_block = 0;
 
-  /// Collective over `lanes`: each member of a team gets one of the blocks that its leader has acquired.
-  SLABKIT_INLINE static std::uint32_t share(tile<Backend> lanes, tile<Backend> team, block_run& run) {
-    lanes.sync();
-    run = lanes.shuffle(run, team.leader());
-    const std::uint32_t rank = team.rank();
-    return rank < run.size() ? run.at(rank) : no_block;
-  }
-
-  /// Collective over `lanes`: searches for those whose `number` is still `no_block`. A team whose leader finds only
-  /// a few blocks breaks up, since many searches at once then finish sooner than one after another.
-  SLABKIT_NOINLINE static std::uint32_t refill(layout pool, tile<Backend> lanes, tile<Backend> peers, size_class size,
-                                               std::uint32_t number) {
-    detail::search<Backend> search(pool);
-    bool seeking = number == no_block;
-    bool alone = false;
+  /// Collective over `lanes`: searches for those whose `handle` is still `no_block`. Where free blocks lie apart the
+  /// team breaks up, since many searches at once then finish sooner than one after another.
+  SLABKIT_NOINLINE static std::uint32_t refill(map pool, bool has_lists, tile<Backend> lanes, tile<Backend> team, size_class size,
+                                               std::uint32_t handle, std::int32_t listed) {
+    if (listed < pool_tuning::lowest_list_count) warp_list::spill(pool, warp_list(pool, pool.home(), size).number());
+    bool seeking = handle == no_block;
     for (lane_mask seekers = lanes.ballot(seeking); seekers != 0; seekers = lanes.ballot(seeking)) {
-      const tile<Backend> team = seeking && !alone ? tile<Backend>(peers.mask() & seekers) : tile<Backend>::alone();
-      const std::uint32_t wanted = team.size();
+      team = tile<Backend>(team.mask() & seekers);
       block_run run;
-      if (seeking && team.leads()) run = search.find({size, wanted, alone});
-      const std::uint32_t shared = share(lanes, team, run);
-      if (!seeking) continue;
-      number = shared;
-      seeking = number == no_block && !run.empty();
-      alone |= 2 * run.size() < wanted;
+      const bool alone = !seeking || team.mask() == 0;
+      if (seeking && (alone || team.leads())) {
+        detail::request asked(size, alone ? 1 : team.size());
+        asked.set(detail::request::with_surplus, has_lists && !alone);
+        asked.set(detail::request::scattered, alone);
+        run = detail::search<Backend>::find(pool, asked, listed);
+      }
+      lanes.sync();
+      run = lanes.shuffle(run, alone ? lanes.lane() : team.leader());
+      const std::uint32_t rank = alone ? 0 : team.rank();
+      if (rank < run.count) handle = run.at(rank, size);
+      seeking = rank >= run.count && run.count != 0;
+      if (run.count < pool_tuning::shortest_team_run) team = tile<Backend>(0);
     }
-    return number;
+    return handle;
   }
 
-  SLABKIT_NOINLINE static bool collect(layout pool) {
+  SLABKIT_NOINLINE static bool collect(map pool) {
     const tile<Backend> lanes(tile<Backend>::active().match(reinterpret_cast<std::uintptr_t>(pool.control)));
     const bool progress = lanes.leads() && detail::retired_blocks<Backend>(pool).collect();
     lanes.sync();

@@ -6,7 +6,9 @@
 // sets take turns, and at any time one of them holds only pages whose wait is over.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include <cuda/std/bit>
 
@@ -23,99 +25,68 @@ struct retired_word {
   [[nodiscard]] SLABKIT_INLINE epoch since() const { return {static_cast<std::uint32_t>(word >> 32)}; }
 };
 
+enum class reclaimed : std::uint8_t { some, held_back, nothing_left };
+
 template <backend Backend>
 class retired_blocks {
- public:
-  SLABKIT_INLINE explicit retired_blocks(const pool_layout<Backend>& pool) : pool_(pool) {}
+  using page = detail::page<Backend>;
 
-  /// Adds blocks of one group for a thread whose pin has `parity`. Says whether none of them was there already.
-  SLABKIT_INLINE bool add(block_run run, size_class size, std::uint32_t parity) const {
-    std::uint64_t* const address = pool_.retired(run.group());
-    retired_word seen{Backend::load(address, relaxed{})};
+ public:
+  SLABKIT_INLINE explicit retired_blocks(pool_map<Backend> pool) : pool_(pool) {}
+
+  /// Adds blocks for a thread whose pin has `parity`. Says whether none of them was there already.
+  [[nodiscard]] SLABKIT_INLINE bool add(page holder, block_set added, size_class size, std::uint32_t parity) const {
+    retired_word seen{Backend::load(holder.retired(added.group), relaxed{})};
     const epoch now = clock().now();
     const epoch pinned = epoch_clock<Backend>::joined(parity, now);
     std::uint32_t expired = 0;
     retired_word next{};
     do {
+      if ((seen.mask() & added.mask) != 0) return false;
       expired = seen.since().has_expired(now) ? seen.mask() : 0;
       const bool is_later = seen.mask() != 0 && seen.since().number == pinned.number + 1;
-      next = retired_word::of((seen.mask() ^ expired) | run.mask(), is_later ? seen.since() : pinned);
-      if ((seen.mask() & run.mask()) != 0) return false;
-    } while (!Backend::compare_exchange(address, seen.word, next.word, relaxed{}));
+      next = retired_word::of((seen.mask() ^ expired) | added.mask, is_later ? seen.since() : pinned);
+    } while (!Backend::compare_exchange(holder.retired(added.group), seen.word, next.word, relaxed{}));
 
-    if (seen.mask() == 0 || seen.since().number != next.since().number) pool_.waiting(next.since()).insert(run.page());
+    if (seen.mask() == 0 || seen.since().number != next.since().number) pool_.waiting(next.since()).insert(holder.number());
     if (expired != 0) {
       Backend::reached("allocator.retire_frees_expired");
-      note_freed({run.group(), expired}, size);
-      Backend::fence(release{});
-      page<Backend>(pool_, run.page()).release_group(run.group(), expired, size);
+      note_freed(holder, {added.group, expired});
+      Backend::fence(release{});  // Passes on the unpins that `now` acquired.
+      holder.release_set({added.group, expired}, size);
     }
     return true;
   }
 
   /// Takes a page out of `waiting(since)` and frees its expired blocks. Says whether there were any.
-  SLABKIT_INLINE bool sweep(std::uint32_t number, epoch now, epoch since) const {
-    const page<Backend> swept(pool_, number);
-    pool_.waiting(since).erase(number);
+  SLABKIT_NOINLINE static bool sweep(pool_map<Backend> pool, std::uint32_t number, epoch since) {
+    const retired_blocks self(pool);
+    const epoch now = self.clock().now();
+    const page swept(pool, number);
+    pool.waiting(since).erase(number);
     const size_class size = swept.header().size();
-    Backend::fence(release{});  // Passes on the unpins that the caller acquired with `now`.
+    Backend::fence(release{});  // Passes on the unpins that `now` acquired.
     bool freed = false;
     bool early = false;
     SLABKIT_ROLLED
-    for (std::uint32_t group = swept.first_group(); size && group < swept.first_group() + swept.groups(size); ++group) {
-      retired_word seen{Backend::load(pool_.retired(group), relaxed{})};
+    for (std::uint32_t group = 0; group < swept.groups(size); ++group) {
+      retired_word seen{Backend::load(swept.retired(group), relaxed{})};
       while (seen.mask() != 0 && seen.since().has_expired(now)) {
-        if (!Backend::compare_exchange(pool_.retired(group), seen.word, 0, relaxed{})) continue;
-        note_freed({group, seen.mask()}, swept.header().size());
-        Backend::fetch_and(pool_.used(group), ~seen.mask(), relaxed{});
+        if (!Backend::compare_exchange(swept.retired(group), seen.word, 0, relaxed{})) continue;
+        self.note_freed(swept, {group, seen.mask()});
+        Backend::fetch_and(swept.used(group), ~seen.mask(), relaxed{});
         freed = true;
         seen = {};
       }
       early |= seen.mask() != 0 && (since.number - seen.since().number) % waiting_sets == 0;
     }
-    if (early) pool_.waiting(since).insert(number);
+    if (early) pool.waiting(since).insert(number);
     if (freed) {
       Backend::reached("allocator.sweep");
-      pool_.partial(size).insert(number);
-      pool_.vacant().insert(number);
+      pool.partial(size).insert(number);
+      pool.vacant().insert(number);
     }
     return freed;
-  }
-
-  // A thread that has been short of memory since `start` sweeps while there is a ripe page, and otherwise advances the
-  // clock. Once every set has had its turn, whatever is left was retired later, and the thread gives up.
-
-  /// A page to sweep, or `no_member`.
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t ripe_page(epoch start, epoch now, std::uint32_t random) const {
-    return now.number - start.number < 2 * waiting_sets ? pool_.waiting(now.last_expired()).any(random) : no_member;
-  }
-
-  [[nodiscard]] SLABKIT_INLINE bool worth_advancing(epoch start, epoch now) const {
-    SLABKIT_ROLLED
-    for (std::uint32_t set = 0; set < waiting_sets && now.number - start.number < waiting_sets; ++set) {
-      if (pool_.waiting({set}).any(0) != no_member) return true;
-    }
-    return false;
-  }
-
-  /// Reclaims all that is waiting, unless other threads' pins outlast a few pauses. Says whether anything changed.
-  [[nodiscard]] SLABKIT_INLINE bool collect() const {
-    const epoch start = clock().now();
-    std::uint32_t random = Backend::home();
-    bool freed = false;
-    backoff<Backend> pause;
-    for (int pauses = 0;;) {
-      const epoch now = clock().now();
-      random = scramble(random);
-      if (const std::uint32_t number = ripe_page(start, now, random); number != no_member) {
-        freed |= sweep(number, now, now.last_expired());
-      } else if (pauses == pool_tuning::collect_pauses || !worth_advancing(start, now)) {
-        return freed || now.number != start.number;
-      } else if (!clock().try_advance()) {
-        ++pauses;
-        pause();
-      }
-    }
   }
 
   [[nodiscard]] SLABKIT_INLINE bool any_in_region(std::uint32_t region) const {
@@ -125,14 +96,74 @@ class retired_blocks {
     return pages != 0;
   }
 
+  /// Sweeps one page of the region, if one is ripe.
+  SLABKIT_INLINE void sweep_in_region(std::uint32_t region, std::uint32_t random) const {
+    const epoch since = clock().now().last_expired();
+    const std::uint64_t ripe = pool_.waiting(since).leaf(region);
+    if (ripe != 0) sweep(pool_, (region * region_pages) + next_bit(ripe, random), since);
+  }
+
+  /// For a thread that has been short of memory since `start`: sweeps ripe pages, and advances the clock when there are
+  /// none, until it has freed a block. Once every set has had its turn, whatever is left was retired later.
+  [[nodiscard]] SLABKIT_INLINE reclaimed reclaim(epoch start) const {
+    while (any_waiting()) {
+      const epoch now = clock().now();
+      if (now.number - start.number >= 2 * waiting_sets) break;
+      if (const std::uint32_t number = any_page(pool_, now.last_expired()); number != no_member) {
+        if (sweep(pool_, number, now.last_expired())) return reclaimed::some;
+      } else if (now.number - start.number >= waiting_sets) {
+        break;
+      } else if (!clock().try_advance()) {
+        return reclaimed::held_back;
+      }
+    }
+    return reclaimed::nothing_left;
+  }
+
+  /// Reclaims all that is waiting, unless other threads' pins outlast a few pauses. Says whether anything changed.
+  [[nodiscard]] SLABKIT_INLINE bool collect() const {
+    const epoch start = clock().now();
+    bool freed = false;
+    backoff<Backend> pause;
+    for (int pauses = 0; pauses < pool_tuning::collect_pauses;) {
+      const reclaimed result = reclaim(start);
+      if (result == reclaimed::nothing_left) break;
+      freed |= result == reclaimed::some;
+      if (result == reclaimed::held_back) {
+        ++pauses;
+        pause();
+      }
+    }
+    return freed || clock().now().number != start.number;
+  }
+
   [[nodiscard]] SLABKIT_INLINE epoch_clock<Backend>& clock() const { return pool_.control->clock; }
 
  private:
-  SLABKIT_INLINE void note_freed(block_run run, size_class size) const {
-    for (std::uint32_t rank = 0; rank < run.size(); ++rank) Backend::note_freed(pool_.address_of(run.at(rank), size), size.bytes());
+  SLABKIT_NOINLINE static std::uint32_t any_page(pool_map<Backend> pool, epoch since) {
+    return pool.waiting(since).any(scramble((Backend::home() * 32) + Backend::lane()));
   }
 
-  const pool_layout<Backend>& pool_;
+  [[nodiscard]] SLABKIT_INLINE bool any_waiting() const {
+    SLABKIT_ROLLED
+    for (std::uint32_t set = 0; set < waiting_sets; ++set) {
+      if (any_page(pool_, {set}) != no_member) return true;
+    }
+    return false;
+  }
+
+  /// Only a checking backend has any use for the addresses.
+  SLABKIT_INLINE void note_freed([[maybe_unused]] page holder, [[maybe_unused]] block_set freed) const {
+    if constexpr (!std::is_base_of_v<silent_probes, Backend>) {
+      const size_class size = holder.header().size();
+      for (; freed.mask != 0; freed.mask &= freed.mask - 1) {
+        const std::size_t handle = holder.handle((freed.group * group_blocks) + cuda::std::countr_zero(freed.mask), size);
+        Backend::note_freed(pool_.control->base + (handle * size_class::smallest_bytes), size.bytes());
+      }
+    }
+  }
+
+  pool_map<Backend> pool_;
 };
 
 }  // namespace slabkit::detail

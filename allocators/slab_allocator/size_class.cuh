@@ -30,16 +30,18 @@ struct size_class {
   SLABKIT_INLINE constexpr explicit operator bool() const { return id != 0; }
   SLABKIT_INLINE constexpr bool operator==(size_class other) const { return id == other.id; }
 
-  [[nodiscard]] SLABKIT_INLINE constexpr std::uint32_t bytes() const { return (is_halfway() ? 3U : 2U) << shift(); }
+  /// The size in units of the smallest block.
+  [[nodiscard]] SLABKIT_INLINE constexpr std::uint32_t units() const { return ((is_halfway() ? 3U : 2U) << ((id + 1) / 2)) / 4; }
+  [[nodiscard]] SLABKIT_INLINE constexpr std::uint32_t bytes() const { return units() * smallest_bytes; }
 
-  /// `span / bytes()`, without a division.
+  /// `span / units()` for a span of at most a page, without a division.
   [[nodiscard]] SLABKIT_INLINE constexpr std::uint32_t blocks_in(std::uint32_t span) const {
-    return is_halfway() ? (span >> shift()) / 3 : (span >> shift()) / 2;
+    constexpr std::uint32_t one = 1 << 16;
+    return (span * (is_halfway() ? (one * 2 / 3) + 1 : one)) >> ((id + 31) / 2);
   }
 
  private:
   [[nodiscard]] SLABKIT_INLINE constexpr bool is_halfway() const { return id % 2 == 0; }
-  [[nodiscard]] SLABKIT_INLINE constexpr std::uint32_t shift() const { return (id + 5) / 2; }
 };
 
 }  // namespace slabkit::detail

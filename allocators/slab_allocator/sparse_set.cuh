@@ -60,7 +60,8 @@ class sparse_set {
       SLABKIT_UNROLL
       for (std::uint32_t root = 0; root < set_roots; ++root) roots |= read(top, root) != 0 ? bit(root) : 0;
       if (roots == 0) return no_member;
-      std::uint32_t index = any_bit(roots, random);
+      std::uint32_t index = next_bit(roots, random % set_roots);
+      SLABKIT_ROLLED
       for (int level = top;; --level) {
         const std::uint64_t children = read(level, index);
         if (children == 0) {
@@ -85,7 +86,10 @@ class sparse_set {
   }
 
   SLABKIT_INLINE void raise(int level, std::uint32_t index, std::uint64_t bits) const {
-    while (Backend::fetch_or(words_.at(level, index), bits, release{}) == 0 && level++ != top) {
+    SLABKIT_UNROLL
+    for (int at = 0; at <= top; ++at) {
+      if (at < level) continue;
+      if (Backend::fetch_or(words_.at(at, index), bits, release{}) != 0) return;
       bits = bit(index);
       index /= 64;
     }

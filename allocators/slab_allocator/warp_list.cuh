@@ -1,12 +1,12 @@
 // The per-warp free lists.
 //
-// A list is one word: a run of free blocks of one class. A warp's position picks its list but cannot own it, so a call
-// borrows the list by setting its top bit, and gives it back with an addition that it does not wait for. A call that
-// finds the bit set goes to the pages instead. Every change is a read-modify-write, so the release that put a block in
-// a list reaches whoever takes it out, however many calls came between.
+// A list is one word: a run of free blocks of one class. A warp's position picks its list but cannot own it, so every
+// change is atomic. Taking blocks is one subtraction from the count, which may go below zero. Giving blocks is a CAS,
+// and works if the list is empty or they adjoin its run; otherwise they spill to their page. As every change is a
+// read-modify-write, the release that put a block in a list reaches whoever takes it out.
 //
-// A list whose word is not zero is in the set `listed`, by which other threads find it when the pages run out. An
-// emptied list keeps its group number, so a warp that recycles blocks touches no word but its own.
+// A list that has held a block since it was last spilled is in the set `listed`, by which other threads find it when
+// the pages run out. So a warp that recycles blocks touches no word but its own.
 #pragma once
 
 #include <cstdint>
@@ -15,65 +15,70 @@
 
 namespace slabkit::detail {
 
+struct list_word {
+  static constexpr std::uint64_t one_block = std::uint64_t{1} << 32;
+
+  std::uint64_t word;
+
+  SLABKIT_INLINE static list_word of(block_run run, size_class size) { return {(run.count * one_block) | run.at(run.count - 1, size)}; }
+
+  /// Negative by the number of blocks that were asked for in vain.
+  [[nodiscard]] SLABKIT_INLINE std::int32_t count() const { return static_cast<std::int32_t>(word >> 32); }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t last() const { return static_cast<std::uint32_t>(word); }
+  [[nodiscard]] SLABKIT_INLINE bool is_listed() const { return last() != 0; }
+
+  /// For a positive count.
+  [[nodiscard]] SLABKIT_INLINE block_run run(size_class size) const {
+    const auto blocks = static_cast<std::uint32_t>(count());
+    return {last() - ((blocks - 1) * size.units()), blocks};
+  }
+};
+
 template <backend Backend>
 class warp_list {
  public:
-  SLABKIT_INLINE warp_list(const pool_layout<Backend>& pool, std::uint32_t home, size_class size)
-      : pool_(pool), home_(home), size_(size) {}
+  SLABKIT_INLINE warp_list(pool_map<Backend> pool, std::uint32_t home, size_class size) : pool_(pool), home_(home), size_(size) {}
 
-  SLABKIT_INLINE static warp_list numbered(const pool_layout<Backend>& pool, std::uint32_t number) {
-    return {pool, number & pool.home_mask, {number >> cuda::std::countr_zero(pool.homes())}};
+  SLABKIT_INLINE static warp_list numbered(pool_map<Backend> pool, std::uint32_t number) {
+    return {pool, number % pool.homes(), {number / pool.homes()}};
   }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t number() const { return (size_.id * pool_.homes()) + home_; }
   [[nodiscard]] SLABKIT_INLINE size_class size() const { return size_; }
-  [[nodiscard]] SLABKIT_INLINE block_run contents() const { return block_run(Backend::load(word(), relaxed{}) & ~borrowed); }
+  [[nodiscard]] SLABKIT_INLINE list_word peek() const { return list_word{Backend::load(word(), relaxed{})}; }
 
-  /// Returns the list, of which the first `count` blocks, or all if there are fewer, are now the caller's.
-  [[nodiscard]] SLABKIT_INLINE block_run take(std::uint32_t count) const {
-    const std::uint64_t seen = Backend::fetch_or(word(), borrowed, acquire{});
-    if ((seen & borrowed) != 0) return {};
-    const block_run held(seen);
-    give_back(held, held.after(count));
-    return held;
+  /// Returns the list as it was. Its first `count` blocks, or all if there were fewer, are now the caller's.
+  [[nodiscard]] SLABKIT_INLINE list_word take(std::uint32_t count) const {
+    return list_word{Backend::fetch_sub(word(), count * list_word::one_block, acquire{})};
   }
 
-  /// A cheap guess at whether `offer` would succeed.
-  [[nodiscard]] SLABKIT_INLINE bool may_accept(block_run run) const {
-    return block_run(Backend::load_hint(word()) & ~borrowed).can_join(run);
+  /// Adds `run` if the list is still as `seen`, and it fits. A release fence must come between its last use and this.
+  [[nodiscard]] SLABKIT_INLINE bool offer(block_run run, list_word seen) const {
+    if (seen.count() > 0) {
+      const block_run held = seen.run(size_);
+      const bool adjoins = run.at(run.count, size_) == held.first || held.at(held.count, size_) == run.first;
+      if (!adjoins || pool_.page_of(run.first) != pool_.page_of(held.first)) return false;
+      run = {least(run.first, held.first), run.count + held.count};
+    }
+    if (!Backend::compare_exchange(word(), seen.word, list_word::of(run, size_).word, relaxed{})) return false;
+    if (!seen.is_listed()) pool_.listed().insert(number());
+    return true;
   }
 
-  /// Adds `run` if it fits. A release fence must come between its blocks' last use and this.
-  [[nodiscard]] SLABKIT_INLINE bool offer(block_run run) const {
-    const std::uint64_t seen = Backend::fetch_or(word(), borrowed, relaxed{});
-    if ((seen & borrowed) != 0) return false;
-    const block_run held(seen);
-    const bool fits = held.can_join(run);
-    give_back(held, fits ? held.joined(run) : held);
-    if (seen == 0) pool_.listed().insert(number());
-    return fits;
-  }
-
-  /// Returns any warp's list to the pages, unless it is borrowed, and says whether that freed a block.
+  /// Returns any warp's list to its page, and says whether that freed a block.
   SLABKIT_INLINE bool spill() const {
-    std::uint64_t seen = Backend::load(word(), relaxed{});
-    if ((seen & borrowed) != 0 || !Backend::compare_exchange(word(), seen, 0, acquire{})) return false;
-    const block_run held(seen);
-    if (!held.empty()) page<Backend>(pool_, held.page()).release_run(held);
+    const list_word held{Backend::exchange(word(), 0, acquire{})};
+    if (held.count() > 0) page<Backend>(pool_, pool_.page_of(held.last())).release_run(held.run(size_), size_);
     pool_.listed().erase(number());
-    if (Backend::load(word(), relaxed{}) != 0) pool_.listed().insert(number());
-    return !held.empty();
+    if (peek().is_listed()) pool_.listed().insert(number());
+    return held.count() > 0;
   }
+
+  SLABKIT_NOINLINE static bool spill(pool_map<Backend> pool, std::uint32_t number) { return numbered(pool, number).spill(); }
 
  private:
-  static constexpr std::uint64_t borrowed = std::uint64_t{1} << 63;
-
   [[nodiscard]] SLABKIT_INLINE std::uint64_t* word() const { return pool_.list(home_, size_); }
 
-  SLABKIT_INLINE void give_back(block_run before, block_run after) const {
-    Backend::fetch_add(word(), after.word() - before.word() - borrowed, relaxed{});
-  }
-
-  const pool_layout<Backend>& pool_;
+  pool_map<Backend> pool_;
   std::uint32_t home_;
   size_class size_;
 };

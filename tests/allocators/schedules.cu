@@ -53,7 +53,7 @@ TEST_CASE("allocating and freeing loses nothing under any schedule") {
     sometimes_freeze();
     require_clean_end(pool, run<stamp_and_free>(pool.ref(), small_workload(seed)));
   });
-  check_reached(seen, {"allocator.lost_race", "allocator.convert_page", "allocator.page_converted_meanwhile", "allocator.spill_other_list",
+  check_reached(seen, {"allocator.lost_race", "allocator.convert_page", "allocator.unmark", "allocator.conversion_abandoned", "allocator.spill_other_list",
                        "allocator.list_refuses_surplus", "allocator.full", "simulator.frozen"});
 }
 

@@ -95,10 +95,13 @@ class stamped_block {
   SLABKIT_INLINE void verify(std::uint32_t owner, outcome* seen) const {
     if (words_ == nullptr) return;
     const std::uint64_t stamp = read(0);
-    if (stamp >> 32 != owner || read(static_cast<std::uint32_t>(stamp) - 1) != stamp) count(&seen->damaged);
+    const std::uint32_t last = static_cast<std::uint32_t>(stamp) - 1;
+    if (stamp >> 32 != owner || last >= most_words || read(last) != stamp) count(&seen->damaged);
   }
 
  private:
+  static constexpr std::uint32_t most_words = 512;
+
   SLABKIT_INLINE static void count(std::uint64_t* counter) { Backend::fetch_add(counter, 1, relaxed{}); }
 
   // ThreadSanitizer judges only plain accesses, and the simulator only the backend's.

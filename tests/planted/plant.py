@@ -50,8 +50,9 @@ BUGS = [
     Bug(
         "a block handed out twice",
         "allocators/slab_allocator/warp_list.cuh",
-        "if ((seen & borrowed) != 0) return {};",
-        "if (BUG && (seen & borrowed) != 0) { return block_run(seen & ~borrowed); } SOUND",
+        "return list_word{Backend::fetch_sub(",
+        "if (BUG) { const auto seen = peek(); Backend::fetch_sub(word(), count * list_word::one_block, acquire{}); "
+        "return seen; } SOUND",
     ),
 ]
 

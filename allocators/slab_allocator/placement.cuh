@@ -1,0 +1,87 @@
+// Where in the pool a warp looks for blocks.
+//
+// Each warp has a home region, and prefers its partly used pages to its vacant ones. The warps of a region start at
+// different places, spaced by how much they take, so they seldom meet and yet open few pages.
+#pragma once
+
+#include <cstdint>
+
+#include <cuda/std/bit>
+
+#include <slabkit/allocators/slab_allocator/layout.cuh>
+#include <slabkit/allocators/slab_allocator/request.cuh>
+#include <slabkit/allocators/slab_allocator/retired_blocks.cuh>
+
+namespace slabkit::detail {
+
+struct placement {
+  enum kind : std::uint8_t { partial_page, vacant_page, sweep_region, no_page };
+
+  std::uint32_t page;  // With no page, any of the region's.
+  std::uint16_t start;   // The block to try first.
+  std::uint16_t wanted : 14;  // Blocks, with the surplus for the list.
+  std::uint16_t found : 2;
+};
+
+template <backend Backend>
+class placer {
+ public:
+  static constexpr std::uint32_t home_region = ~0U;
+
+  /// Picks a page of `region`.
+  SLABKIT_NOINLINE static placement place(pool_map<Backend> pool, request asked, std::uint32_t region, std::uint32_t random) {
+    const size_class size = asked.size();
+    const std::uint32_t end = pool.end_page();
+    const std::uint32_t home = pool.home();
+    // Small pools use all their regions for every class. In a large one the classes take turns.
+    const int region_bits = log2((end / region_pages) | 1);
+    const int zone_bits = least(region_bits, log2((pool.homes() / pool_tuning::homes_per_region) | 1));
+    if (region == home_region) region = (((size.id / 2) << zone_bits) | (home % (1U << zone_bits))) % (1U << region_bits);
+
+    const std::uint64_t partial = pool.partial(size).leaf(region);
+    const std::uint64_t vacant = pool.vacant().leaf(region);
+    // Reusing retired blocks before opening a page keeps a structure that churns from spreading over the pool.
+    const bool sweeps = retired_blocks<Backend>(pool).any_in_region(region) && partial == 0 && !asked.is(request::swept);
+    if (sweeps || (partial | vacant) == 0) return {region * region_pages, 0, 0, sweeps ? placement::sweep_region : placement::no_page};
+
+    const std::uint32_t allowed = allowance(pool, asked, end);
+    const std::uint32_t wanted = allowed > asked.blocks() ? allowed : asked.blocks();
+    const std::uint32_t offset = (home >> zone_bits) * (asked.is(request::contended) ? wanted : allowed) * size.units();
+    // Each page that the region's warps will fill at once has three to follow it, and classes start apart.
+    const std::uint32_t way = pool.page_of(offset);
+    const std::uint32_t own = ((4 * way) + (way / 16) + (size.id / 8) + (16 * size.id)) % region_pages;
+
+    const bool scattered = asked.is(request::scattered);
+    std::uint64_t may_open = scattered ? 0 : vacant & (std::uint64_t{1} << own);
+    if (partial == 0 || asked.is(request::contended)) may_open = vacant;
+    const std::uint32_t bit = next_bit(partial | may_open, scattered && may_open == 0 ? random : own);
+    const std::uint32_t blocks = size.blocks_in(pool.page_units());
+    const std::uint32_t start = scattered ? ((random >> 16) * blocks) >> 16 : least(pool.index_of(offset, size), blocks - 1);
+    return {(region * region_pages) + bit, static_cast<std::uint16_t>(start), static_cast<std::uint16_t>(wanted),
+            ((vacant >> bit) & 1) != 0 ? placement::vacant_page : placement::partial_page};
+  }
+
+  /// A region with a page that may serve, or `no_member`.
+  SLABKIT_NOINLINE static std::uint32_t other_region(pool_map<Backend> pool, request asked, std::uint32_t random) {
+    SLABKIT_ROLLED
+    for (int turn = 0; turn < 2; ++turn) {
+      const bool takes_vacant = (turn == 0) == asked.is(request::contended);
+      const std::uint32_t member = pool.partial(takes_vacant ? size_class{} : asked.size()).any(random);
+      if (member != no_member) return member / region_pages;
+    }
+    return no_member;
+  }
+
+ private:
+  SLABKIT_INLINE static int log2(std::uint32_t number) { return 31 - cuda::std::countl_zero(number); }
+
+  /// The blocks that each warp could take at once without straining a pool whose pages end at `end`.
+  SLABKIT_INLINE static std::uint32_t allowance(pool_map<Backend> pool, request asked, std::uint32_t end) {
+    const int share_bits = log2(end) + pool.page_bits - pool.home_bits - log2(pool_tuning::listed_fraction);
+    const std::uint32_t share = share_bits < 0 ? 0 : asked.size().blocks_in(1U << least<int>(share_bits, pool.page_bits));
+    if (!asked.is(request::with_surplus)) return least(share, asked.blocks());
+    return least(share, asked.blocks() < pool_tuning::wide_request ? pool_tuning::narrow_refill : pool_tuning::wide_refill);
+  }
+};
+
+}  // namespace slabkit::detail
