@@ -52,6 +52,7 @@ class gpu_address_space {
   gpu_address_space& operator=(const gpu_address_space&) = delete;
 
   ~gpu_address_space() {
+    static_cast<void>(cudaDeviceSynchronize());  // As cudaFree does: unmapping does not wait for kernels.
     CUdeviceptr at = base_;
     for (const std::size_t bytes : mappings_) {
       static_cast<void>(SLABKIT_DRIVER(cuMemUnmap).status(at, bytes));
