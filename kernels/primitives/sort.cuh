@@ -57,7 +57,8 @@ void sort_keys(const Key* in, Key* out, std::size_t count, [[maybe_unused]] Comp
   } else {
     const detail::nan_last<Key, Compare> less{compare};
     detail::call_cub("cub::DeviceMergeSort::StableSortKeysCopy", stream, [&](void* memory, std::size_t& bytes) {
-      return cub::DeviceMergeSort::StableSortKeysCopy(memory, bytes, in, out, count, less, stream.get());
+      return cub::DeviceMergeSort::StableSortKeysCopy(memory, bytes, detail::for_cub(in), detail::for_cub(out), count,
+                                                      less, stream.get());
     });
   }
 }
@@ -69,8 +70,8 @@ void sort_pairs(const Key* in, Key* out, const Value* values_in, Value* values_o
   if (count == 0) return;
   if constexpr (detail::sorts_by_radix<Key, Compare>) {
     detail::call_cub("cub::DeviceRadixSort::SortPairs", stream, [&](void* memory, std::size_t& bytes) {
-      return cub::DeviceRadixSort::SortPairs(memory, bytes, in, out, values_in, values_out, count, 0, 8 * sizeof(Key),
-                                             stream.get());
+      return cub::DeviceRadixSort::SortPairs(memory, bytes, in, out, detail::for_cub(values_in),
+                                             detail::for_cub(values_out), count, 0, 8 * sizeof(Key), stream.get());
     });
   } else {
     // CUB promises a stable merge sort of pairs only in place.
@@ -78,7 +79,8 @@ void sort_pairs(const Key* in, Key* out, const Value* values_in, Value* values_o
     Backend::copy(values_out, values_in, count * sizeof(Value), stream);
     const detail::nan_last<Key, Compare> less{compare};
     detail::call_cub("cub::DeviceMergeSort::StableSortPairs", stream, [&](void* memory, std::size_t& bytes) {
-      return cub::DeviceMergeSort::StableSortPairs(memory, bytes, out, values_out, count, less, stream.get());
+      return cub::DeviceMergeSort::StableSortPairs(memory, bytes, detail::for_cub(out), detail::for_cub(values_out),
+                                                   count, less, stream.get());
     });
   }
 }
