@@ -40,7 +40,7 @@ int run_all(int argc, char** argv) {
   std::vector<std::string> names{"hot", "zipf", "uniform"};
   double seconds = 6;
   double operations = 0;
-  std::uint64_t keys = is_on_gpu() ? 1 << 22 : 1 << 16;
+  std::uint64_t keys = is_on_gpu() ? 1 << 24 : 1 << 16;
   std::uint64_t seed = 1;
 
   CLI::App app("Runs a slab_map hard, and accounts for every operation.", "experiments/run stress");

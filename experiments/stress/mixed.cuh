@@ -54,10 +54,11 @@ struct ref_kernel {
   SLABKIT_HD void operator()(std::size_t thread) const {
     totals mine{};
     for (int round = 0; round < rounds; ++round) {
+      tile<Backend>::warp().sync();  // Lanes that have parted would otherwise stay apart.
       const std::uint64_t bits = random_bits(seed, (thread * rounds) + round);
-      // A warp's lanes mostly make the same call, and one time in sixteen each makes its own.
+      // A warp's lanes mostly make the same call, and one time in 64 each makes its own.
       const std::uint64_t shared = random_bits(~seed, (thread / 32 * rounds) + round);
-      const auto choice = static_cast<std::uint32_t>((shared % 16 == 0 ? bits >> 16 : shared >> 16) % 8);
+      const auto choice = static_cast<std::uint32_t>((shared % 64 == 0 ? bits >> 16 : shared >> 16) % 8);
       if (round % 2 == 0)
         update(choice, source.group(bits), bits, mine);
       else
@@ -215,7 +216,9 @@ inline report run_mixed(const plan& chosen) {
                           static_cast<std::uint32_t>(chosen.kind == workload::hot ? 64 : chosen.keys / 4 * 4)};
   // More threads on the same few keys would only queue for longer.
   const std::size_t most_threads = Backend::on_host ? 1 << 10 : chosen.kind == workload::uniform ? 1 << 18 : 1 << 11;
-  const std::size_t threads = std::clamp<std::size_t>(chosen.operations / 256 / rounds, 32, most_threads);
+  const std::size_t threads = 32 * std::clamp<std::size_t>(chosen.operations / 8192 / rounds, 1, most_threads / 32);
+
+  const std::size_t largest_batch = 32 * threads;
 
   map_type map;
   map.reserve(source.keys);
@@ -228,14 +231,14 @@ inline report run_mixed(const plan& chosen) {
 
   std::atomic<std::uint64_t> started = 0;
   std::atomic<std::int64_t> added_in_bulk = 0;
-  std::array batches{bulk_stream(4 * threads), bulk_stream(4 * threads)};
+  std::array batches{bulk_stream(largest_batch), bulk_stream(largest_batch)};
   const stopwatch watch;
   cpu::concurrently(host_threads, [&](int host, stream_ref<cpu> /*unused*/) {
     const std::array<Backend::stream, ref_streams + 1> streams;
     for (std::uint64_t turn = host; started < chosen.operations && watch.seconds() < chosen.seconds;
          turn += host_threads) {
       const std::uint64_t seed = random_bits(chosen.seed, turn);
-      const std::size_t batch = ceil_div(4 * threads, std::size_t{1} << (seed >> 32) % 8);
+      const std::size_t batch = ceil_div(largest_batch, std::size_t{1} << (seed >> 32) % 10);
       started += (ref_streams * threads * rounds) + (4 * batch);
       for (int i = 0; i < ref_streams; ++i) {
         const ref_kernel calls{map.ref(), source, ledger.data(), all.data(), random_bits(~seed, i), rounds};

@@ -52,8 +52,8 @@ class adapter : public subject {
     is_set = kind::is_set;
     has_nan = std::is_floating_point_v<key_type>;
     is_pooled = takes_pool;
-    key = describe_element<key_type>();
-    value = describe_element<mapped_type>();
+    key = describe_element<key_type, backend_type>();
+    value = describe_element<mapped_type, backend_type>();
     create = make;
     destroy = [](void* owner) { delete static_cast<holder*>(owner); };
     offer_updates();

@@ -143,12 +143,17 @@ TEST_CASE("ref calls and bulk calls on many streams leave a legal history") {
 TEST_CASE("ascending, descending and all equal keys finish and validate" * doctest::test_suite("huge")) {
   const std::size_t count = elements(1 << 25, 1 << 13, 1 << 8);
   for (const way how : {way::plain, way::ref}) {
-    if (how == way::ref && (lacks_a_ref() || lacks(op::copy_to))) continue;
+    if (how == way::ref && lacks_a_ref()) continue;
     for (const int stride : {1, -1, 0}) {
       const id first = ids / 4 + (stride < 0 ? count - 1 : 0);
       structure target;
       if (how == way::plain) {
-        target.change(run_of(op::insert, first, count, stride));
+        const auto keys = device::allocate(count * tested().key.bytes);
+        const auto values = device::allocate(count * tested().value.bytes);
+        tested().key.generate(first, stride, keys.get(), count);
+        tested().value.generate(0, 1, values.get(), count);
+        target.invoke(op::insert,
+                      {.keys = keys.get(), .count = static_cast<std::ptrdiff_t>(count), .values = values.get()});
       } else {
         target.invoke(op::reserve, {.limit = count});
         const device::array pattern(run_of(op::insert, first, 1));

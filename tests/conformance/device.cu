@@ -54,11 +54,16 @@ void read_clock(std::uint64_t* clock, std::uint64_t* out, void* stream) {
   Backend::launch(1, read_time{{clock}, out}, stream_from<Backend>(stream));
 }
 
-std::shared_ptr<void> upload(const void* host, std::size_t bytes) {
+std::shared_ptr<void> allocate(std::size_t bytes) {
   const auto memory = std::make_shared<scratch<std::byte, Backend>>(bytes, stream_ref<Backend>{});
-  Backend::copy(memory->data(), host, bytes);
-  Backend::wait();
   return {memory, memory->data()};
+}
+
+std::shared_ptr<void> upload(const void* host, std::size_t bytes) {
+  std::shared_ptr<void> memory = allocate(bytes);
+  Backend::copy(memory.get(), host, bytes);
+  Backend::wait();
+  return memory;
 }
 
 void download(void* host, const void* memory, std::size_t bytes) {

@@ -23,6 +23,7 @@ void wait(void* stream = nullptr);
 /// Writes the clock's time to `out`, in the stream's order.
 void read_clock(std::uint64_t* clock, std::uint64_t* out, void* stream);
 
+std::shared_ptr<void> allocate(std::size_t bytes);
 std::shared_ptr<void> upload(const void* host, std::size_t bytes);
 void download(void* host, const void* memory, std::size_t bytes);
 

@@ -122,6 +122,14 @@ SLABKIT_HD id decode(const T& value) {
 }
 
 template <class T>
+struct write_run {
+  id first;
+  int stride;
+  T* to;
+  SLABKIT_HD void operator()(std::size_t i) const { to[i] = encode<T>(static_cast<id>(first + (i * stride))); }
+};
+
+template <class T, class Backend>
 element_type describe_element() {
   return {sizeof(T),
           [](const id* from, void* to, std::size_t count) {
@@ -129,6 +137,10 @@ element_type describe_element() {
           },
           [](const void* from, id* to, std::size_t count) {
             for (std::size_t i = 0; i < count; ++i) to[i] = decode(static_cast<const T*>(from)[i]);
+          },
+          [](id first, int stride, void* to, std::size_t count) {
+            Backend::launch(count, write_run<T>{first, stride, static_cast<T*>(to)});
+            Backend::wait();
           }};
 }
 

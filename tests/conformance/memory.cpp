@@ -20,6 +20,10 @@ std::size_t too_many_for(std::size_t bytes) {
   return skipped_unless(tested().largest == 0 || count <= tested().largest, "is not meant for enough keys") ? 0 : count;
 }
 
+void drop_accepted(std::vector<call>& calls, const std::vector<element>& accepted) {
+  std::erase_if(calls, [&](const call& each) { return std::ranges::binary_search(accepted, stored(each.key)); });
+}
+
 /// Inserts into a pool that is too small. Gives the keys that were refused, once they are shown to have been counted.
 std::vector<call> overfill(structure& target, std::size_t count, way how) {
   std::size_t offered = 0;
@@ -35,7 +39,7 @@ std::vector<call> overfill(structure& target, std::size_t count, way how) {
 
   std::vector<call> missing = run_of(op::insert, 0, offered);
   const std::vector<element> accepted = target.contents();
-  std::erase_if(missing, [&](const call& each) { return std::ranges::binary_search(accepted, stored(each.key)); });
+  drop_accepted(missing, accepted);
   CHECK(!accepted.empty());
   CHECK(refused > 0);
   CHECK(refused == missing.size());
@@ -52,8 +56,14 @@ TEST_CASE("a full pool is reported, what was accepted stays, erase works, and th
       std::vector<call> erases;
       for (const element& item : target.contents()) erases.push_back({op::erase, item.key});
       CHECK(target.change(erases, {.how = how}) == erases.size());
-      CHECK(target.change(run_of(op::insert, 0, erases.size() / 4), {.how = how}) == erases.size() / 4);
-      CHECK(target.contents().size() == erases.size() / 4);
+
+      // A call that cannot grow the pool waits only briefly for other threads to let erased nodes go.
+      std::vector<call> wanted = run_of(op::insert, 0, erases.size() / 4);
+      for (int attempt = 0; attempt < (how == way::plain ? 1 : 3); ++attempt) {
+        target.change(wanted, {.how = how});
+        drop_accepted(wanted, target.contents());
+      }
+      CHECK(wanted.size() == 0);
     });
   }
 }

@@ -101,6 +101,8 @@ struct element_type {
   std::size_t bytes;
   void (*encode)(const id* from, void* to, std::size_t count);
   void (*decode)(const void* from, id* to, std::size_t count);
+  /// Fills an array in the backend's memory, and waits.
+  void (*generate)(id first, int stride, void* to, std::size_t count);
 };
 
 /// What the registration's line says.
