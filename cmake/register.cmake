@@ -5,9 +5,10 @@ file(WRITE "${CMAKE_BINARY_DIR}/registered/names.txt" "")
 #
 # Joins a structure, or a tuned variant of one, to the conformance suite and the experiments. HEADER is a file beside
 # the caller or a name on the include path. TYPE is written in terms of Key, Value, Backend and Compare. KEYS and
-# BACKENDS narrow what it is built for. tests/conformance/conformance.cmake has the other options.
+# BACKENDS narrow what it is built for. ON_REQUEST builds its experiments only when `--structures` names it.
+# tests/conformance/conformance.cmake has the other options.
 function(slabkit_register NAME HEADER TYPE)
-  cmake_parse_arguments(PARSE_ARGV 3 arg "NO_TESTS;NO_EXPERIMENTS;LOCK_FREE;SANITIZE" "TINY;LARGEST"
+  cmake_parse_arguments(PARSE_ARGV 3 arg "NO_TESTS;NO_EXPERIMENTS;ON_REQUEST;LOCK_FREE;SANITIZE" "TINY;LARGEST"
                         "KEYS;BACKENDS;PATHS;SELDOM")
   get_property(registered GLOBAL PROPERTY slabkit_registered)
   if(NOT NAME MATCHES "^[A-Za-z_][A-Za-z0-9_]*$" OR NAME IN_LIST registered)
@@ -20,7 +21,7 @@ function(slabkit_register NAME HEADER TYPE)
   endif()
 
   if(SLABKIT_BUILD_TESTS AND NOT arg_NO_TESTS AND COMMAND slabkit_add_conformance)
-    list(REMOVE_ITEM ARGN NO_EXPERIMENTS)
+    list(REMOVE_ITEM ARGN NO_EXPERIMENTS ON_REQUEST)
     slabkit_add_conformance(${NAME} "${HEADER}" "${TYPE}" ${ARGN})
   endif()
 
@@ -32,7 +33,7 @@ function(slabkit_register NAME HEADER TYPE)
   if(NOT SLABKIT_BUILD_EXPERIMENTS OR arg_NO_EXPERIMENTS OR NOT arg_BACKENDS OR NOT EXISTS "${template}")
     return()
   endif()
-  if(SLABKIT_EXPERIMENT_STRUCTURES AND NOT NAME IN_LIST SLABKIT_EXPERIMENT_STRUCTURES)
+  if((SLABKIT_EXPERIMENT_STRUCTURES OR arg_ON_REQUEST) AND NOT NAME IN_LIST SLABKIT_EXPERIMENT_STRUCTURES)
     return()
   endif()
   set(LARGEST "${arg_LARGEST}")

@@ -9,7 +9,7 @@ slabkit_register(slab_set slabkit/structures/slab_map.cuh "slabkit::slab_set<Key
                  PATHS ${slab_paths} slab_map.reread SELDOM gpu NO_EXPERIMENTS)
 slabkit_register(slab_multimap slabkit/structures/slab_map.cuh "slabkit::slab_multimap<Key, Value, Backend, Compare>"
                  TINY "slabkit::slab_multimap<Key, Value, Backend, Compare, slabkit::tiny_slabs>" PATHS ${slab_paths}
-                 NO_EXPERIMENTS)
+                 ON_REQUEST)
 slabkit_register(sorted_vector slabkit/structures/sorted_vector.cuh "slabkit::sorted_vector<Key, Value, Backend, Compare>")
 
 set(link_paths retry restart node_unused already_unlinked)
@@ -25,6 +25,6 @@ slabkit_register(skip_list_set slabkit/structures/skip_list.cuh "slabkit::skip_l
 slabkit_register(skip_list_multimap slabkit/structures/skip_list.cuh
                  "slabkit::skip_list_multimap<Key, Value, Backend, Compare>"
                  TINY "slabkit::skip_list_multimap<Key, Value, Backend, Compare, slabkit::tiny_towers>"
-                 PATHS ${tower_paths} LOCK_FREE SELDOM gpu NO_EXPERIMENTS)
+                 PATHS ${tower_paths} LOCK_FREE SELDOM gpu ON_REQUEST)
 slabkit_register(linked_list slabkit/structures/linked_list.cuh "slabkit::linked_list<Key, Value, Backend, Compare>"
                  PATHS ${link_paths} skip_list.erase_lost skip_list.replace_lost LOCK_FREE LARGEST 4096 SELDOM gpu)
