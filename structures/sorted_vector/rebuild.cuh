@@ -112,14 +112,23 @@ struct list_kernel {
     if (first >= batch.count && warp.leads()) commit(change);
     if (rank == no_change) return;
     marks[change] = inserts ? rank + change : rank;
-    if (!inserts) return;
+    if (!inserts || drops_nothing()) return;
     new_keys[change] = batch.keys[i];
     new_values[change] = batch.values[i];
   }
 
  private:
+  /// Then the batch itself is the list of new pairs.
+  [[nodiscard]] SLABKIT_INLINE bool drops_nothing() const {
+    return changes_before_warp[ceil_div(batch.count, Backend::warp_size)] == batch.count;
+  }
+
   SLABKIT_INLINE void commit(std::uint64_t wanted) const {
     plan<Key, Value> next{nullptr, nullptr, 0, 0, inserts, marks, 0, new_keys, new_values};
+    if (drops_nothing()) {
+      next.new_keys = batch.keys;
+      next.new_values = batch.values;
+    }
     next.commit(*whole, wanted);
     *planned = next;
     if (out.done != nullptr) *out.done = next.changes;
@@ -158,23 +167,34 @@ class mark_cursor {
       passed_ += step * lane_count(warp.ballot(job.mark(passed_ + (step * (warp.lane() + 1)) - 1) < place));
       left = step - 1;
     }
-    mark_ = job.mark(passed_ + warp.lane());
+    held_ = passed_ + warp.lane();
+    mark_ = job.mark(held_);
   }
 
   [[nodiscard]] SLABKIT_INLINE std::uint64_t passed() const { return passed_; }
 
-  /// Which lanes are marked in the row at `start`, which follows the last row.
-  SLABKIT_INLINE lane_mask pass_row(std::uint64_t start) {
-    if (warp_.all(mark_ < start + width)) mark_ = job_.mark(passed_ + warp_.lane());
-    const lane_mask marked = warp_.sum(mark_ - start < width ? lane_mask{1} << (mark_ - start) : 0);
-    passed_ += lane_count(marked);
-    return marked;
+  /// Sets the marked lanes of each row from `start` on. The rows follow those of the last call.
+  template <int Rows>
+  SLABKIT_INLINE void pass_rows(std::uint64_t start, lane_mask (&marked)[Rows]) {
+    for (bool more = true; more;) {
+      const bool is_inside = mark_ - start < Rows * width;
+      const auto place = static_cast<std::uint32_t>(mark_ - start);
+      if (const lane_mask inside = warp_.ballot(is_inside); inside != 0) {
+        const lane_mask bit = is_inside ? lane_mask{1} << (place % width) : 0;
+        SLABKIT_UNROLL
+        for (std::uint32_t row = 0; row < Rows; ++row) marked[row] |= warp_.sum(place / width == row ? bit : 0);
+        passed_ += lane_count(inside);
+      }
+      more = warp_.all(held_ < passed_);
+      if (more) mark_ = job_.mark(held_ += width);
+    }
   }
 
  private:
   const Plan& job_;
   tile<Backend> warp_;
   std::uint64_t passed_ = 0;
+  std::uint64_t held_ = 0;  ///< The change whose mark this lane holds.
   std::uint64_t mark_ = 0;
 };
 
@@ -215,26 +235,31 @@ struct move_kernel {
     const std::uint64_t target = Inserts ? start : start - passed;
     const Key* old_keys = job.from->levels[0] + source;
     const Value* old_values = job.from->values + source;
+    const Key* new_keys = job.new_keys + (Inserts ? passed : 0);
+    const Value* new_values = job.new_values + (Inserts ? passed : 0);
     const auto length =
         static_cast<std::uint32_t>(job.longer - start < rows * width ? job.longer - start : rows * width);
-    cell<Key> keys[rows]{};
-    cell<Value> values[rows]{};
-    std::uint32_t targets[rows];
+    lane_mask marked[rows]{};
+    marks.pass_rows(start, marked);
 
+    // No branch may come between these loads, or each would wait for the last. An idle lane reads within the
+    // arrays, and drops what it gets.
+    cell<Key> keys[rows];
+    cell<Value> values[rows];
+    std::uint32_t targets[rows];
+    std::uint32_t in_earlier_rows = 0;
     SLABKIT_UNROLL
     for (int row = 0; row < rows; ++row) {
       const std::uint32_t place = (row * width) + warp.lane();
-      const auto in_earlier_rows = static_cast<std::uint32_t>(marks.passed() - passed);
-      const lane_mask marked = marks.pass_row(start + (row * width));
-      const std::uint32_t before = in_earlier_rows + lane_count(marked & warp.lower_lanes());
-      const bool is_marked = ((marked >> warp.lane()) & 1) != 0;
-      const bool moves = place < length && (Inserts || !is_marked);
-      const std::uint32_t from = Inserts ? place - before : place;
-      targets[row] = moves ? (Inserts ? place : place - before) : nowhere;
-      if (!moves) continue;
+      const std::uint32_t before = in_earlier_rows + lane_count(marked[row] & warp.lower_lanes());
+      const bool is_marked = ((marked[row] >> warp.lane()) & 1) != 0;
+      const bool is_idle = place >= length || (!Inserts && is_marked);
       const bool is_new = Inserts && is_marked;
-      keys[row] = cell<Key>::of(Key(*(is_new ? job.new_keys + passed + before : old_keys + from)));
-      values[row] = cell<Value>::of(Value(*(is_new ? job.new_values + passed + before : old_values + from)));
+      const std::uint32_t from = is_new ? before : place - (Inserts ? before : 0);
+      keys[row] = cell<Key>::of(Key((is_new ? new_keys : old_keys)[is_idle ? 0 : from]));
+      values[row] = cell<Value>::of(Value((is_new ? new_values : old_values)[is_idle ? 0 : from]));
+      targets[row] = is_idle ? nowhere : place - (Inserts ? 0 : before);
+      in_earlier_rows += lane_count(marked[row]);
     }
 
     Key* keys_out = job.to->levels[0] + target;

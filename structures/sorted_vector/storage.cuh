@@ -110,13 +110,13 @@ class storage {
 
   template <class Visit>
   void walk(Visit visit, stream_type stream) const {
-    const std::size_t threads = std::clamp<std::size_t>(likely_size(stream), 1, most_warps * 32);
+    const std::size_t threads = std::clamp<std::size_t>(likely_size(stream), 1, most_warps * 8);
     Backend::launch(threads, walk_kernel<view_type, Visit>{view_, visit, threads}, stream);
   }
 
  private:
-  static constexpr std::size_t fewest_pairs_per_warp = 256;
-  static constexpr std::size_t most_warps = 1U << 16;
+  static constexpr std::size_t fewest_pairs_per_warp = 512;
+  static constexpr std::size_t most_warps = 1U << 18;
 
   /// Where each level starts within a side, and last the side's length. Every node is aligned.
   static std::vector<std::size_t> level_starts(std::size_t pairs) {
