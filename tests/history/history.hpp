@@ -78,7 +78,7 @@ struct map_history {
   std::vector<pair> before{};
   std::vector<point_call> points{};
   std::vector<range_call> ranges{};
-  std::vector<pair> after{};
+  std::vector<pair> after{};  ///< In order.
 };
 
 /// Throws unless each key's calls, or in a multimap each pair's, are linearizable, and every range call keeps the scan

@@ -79,7 +79,6 @@ bool surely_absent(const std::vector<slot_call>& calls, span during) {
 class checker {
  public:
   explicit checker(const map_history& calls) : history_(calls), final_read_{.during = at_the_end, .seen = calls.after} {
-    std::ranges::stable_sort(final_read_.seen, {}, &pair::first);
     for (const auto& [key, value] : calls.before) {
       slot_of({key, value}).push_back({{at_the_start, point_kind::insert, presence::absent, key, value}});
     }
