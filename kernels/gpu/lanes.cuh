@@ -18,8 +18,11 @@ struct gpu_lanes {
   }
 
   /// Some of the lanes that are at this call now, always with the caller. All of them get the same answer.
+  ///
+  /// Adding the caller's own lane changes nothing, but stops ptxas from taking the mask to be the same in every lane
+  /// that runs later code together. It need not be: two tiles of a warp can merge in a loop.
   SLABKIT_INLINE static lane_mask active_lanes() {
-    NV_IF_ELSE_TARGET(NV_IS_DEVICE, (return __activemask();), (return 1;))
+    NV_IF_ELSE_TARGET(NV_IS_DEVICE, (return __activemask() | (lane_mask{1} << lane());), (return 1;))
   }
 
   SLABKIT_INLINE static lane_mask ballot([[maybe_unused]] lane_mask lanes, [[maybe_unused]] bool vote) {
