@@ -31,9 +31,15 @@ namespace detail {
 
 inline constexpr int block_threads = 256;
 
-template <int BlocksPerProcessor, class Body>
-__global__ void __launch_bounds__(block_threads, BlocksPerProcessor) run_threads(std::size_t count, Body body) {
-  const std::size_t index = (std::size_t{blockIdx.x} * block_threads) + threadIdx.x;
+/// A block holds its registers until its slowest warp ends. So where registers limit a kernel, its blocks are small.
+SLABKIT_HD constexpr int block_threads_for(int threads_per_processor) {
+  return threads_per_processor != 0 && threads_per_processor <= 1024 ? 64 : block_threads;
+}
+
+template <int ThreadsPerProcessor, class Body>
+__global__ void __launch_bounds__(block_threads_for(ThreadsPerProcessor), ThreadsPerProcessor / block_threads_for(ThreadsPerProcessor))
+    run_threads(std::size_t count, Body body) {
+  const std::size_t index = (std::size_t{blockIdx.x} * block_threads_for(ThreadsPerProcessor)) + threadIdx.x;
   if (index < count) body(index);
 }
 
@@ -87,10 +93,10 @@ class gpu_runtime {
   template <int ThreadsPerProcessor = 0, class Body>
   static void launch(std::size_t count, Body body, stream_ref on = {}) {
     if (count == 0) return;
-    const std::size_t blocks = ceil_div(count, block_threads);
-    if (blocks > std::numeric_limits<int>::max()) throw std::length_error("slabkit: a launch has at most 2^39 threads");
-    run_threads<ThreadsPerProcessor / block_threads>
-        <<<static_cast<unsigned>(blocks), block_threads, 0, on.get()>>>(count, body);
+    constexpr int threads = block_threads_for(ThreadsPerProcessor);
+    const std::size_t blocks = ceil_div(count, threads);
+    if (blocks > std::numeric_limits<int>::max()) throw std::length_error("slabkit: a launch has at most 2^31 blocks");
+    run_threads<ThreadsPerProcessor><<<static_cast<unsigned>(blocks), threads, 0, on.get()>>>(count, body);
     check(cudaGetLastError(), "kernel launch");
   }
 

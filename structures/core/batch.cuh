@@ -58,6 +58,14 @@ class batch {
   scratch<Value, Backend> values_;
 };
 
+/// Rare paths would otherwise set the kernel's registers, and leave too few warps to hide the common path's latency.
+template <class Kernel>
+void launch_update(std::size_t warps, const Kernel& kernel, stream_ref<typename Kernel::backend_type> stream) {
+  using ops = decltype(kernel.ops);
+  constexpr std::size_t pair_bytes = sizeof(typename ops::key_type) + sizeof(typename ops::mapped_type);
+  launch_warps<typename Kernel::backend_type, pair_bytes <= 8 ? 512 : 0>(warps, kernel, stream);
+}
+
 /// A batch on its way into a structure.
 template <class Core, bool Assign>
 class insertion_job {
@@ -83,7 +91,10 @@ class insertion_job {
     }
   }
 
-  [[nodiscard]] std::size_t warps() const { return order_.warps(); }
+  /// The size of `insertion_log::refused`.
+  [[nodiscard]] std::size_t refusal_words() const {
+    return in_runs() ? run_order<Core>(view_.count).warps() * backend_type::warp_size : order_.warps();
+  }
 
   void enqueue(const insertion_log& log) const {
     scratch<std::uint64_t, backend_type> appended;
@@ -94,16 +105,26 @@ class insertion_job {
         ops_.core.append(view_.keys, view_.values, view_.count, ops_.books, appended.data(), stream_);
       }
     }
-    launch_warps<backend_type>(warps(), insert_kernel<Core, Assign>{ops_, view_, order_, log, appended.data()}, stream_);
+    if constexpr (has_runs<Core>) {
+      if (in_runs()) {
+        const run_order<Core> runs(view_.count);
+        return launch_update(runs.warps(), insert_run_kernel<Core, Assign>{ops_, view_, runs, log, appended.data()}, stream_);
+      }
+    }
+    if constexpr (!has_runs<Core> || !Assign) {
+      launch_update(order_.warps(), insert_kernel<Core, Assign>{ops_, view_, order_, log, appended.data()}, stream_);
+    }
   }
 
   /// See `withdraw_kernel`.
   void withdraw_if_refused(const receipt* outcome, const insertion_log& log) const {
-    const std::size_t withdrawers = std::min<std::size_t>(warps(), 2048);
+    const std::size_t withdrawers = std::min<std::size_t>(order_.warps(), 2048);
     launch_warps<backend_type>(withdrawers, withdraw_kernel<Core>{ops_, view_, outcome, log, withdrawers}, stream_);
   }
 
  private:
+  [[nodiscard]] bool in_runs() const { return has_runs<Core> && view_.sorted; }
+
   operations<Core> ops_;
   bool worth_sorting_;
   work_order<backend_type> order_;

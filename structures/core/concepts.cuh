@@ -17,6 +17,7 @@
 
 #include <slabkit/kernels/backend.cuh>
 #include <slabkit/structures/core/context.cuh>
+#include <slabkit/structures/core/key_run.cuh>
 #include <slabkit/structures/core/keys.cuh>
 #include <slabkit/structures/core/status.cuh>
 
@@ -121,6 +122,8 @@ concept ordered_core = point_core<Core> && requires(Core core, archetype::positi
 template <class Core>
 concept has_enter = requires(Core core) { core.enter(); };
 
+// `copy_ranges(span, slot, end, put)`, if there is one, is how a whole warp answers a bulk `range`. `slab_map` has one.
+
 /// `sample(part, parts)` is a key about that far through the structure, if there is one. It is called pinned, beside
 /// updates, and lets many warps erase one range.
 template <class Core>
@@ -141,6 +144,15 @@ concept has_annex = requires(typename Core::annex annex, Core core, stream_ref<t
 template <class Core>
 concept likes_sorted_batches = requires(std::size_t count) {
   { Core::sorts(count, count) } -> std::same_as<bool>;
+};
+
+/// `insert_run` and `erase_run` finish every key of each lane's run, so that a sorted batch costs a lane one search for
+/// all of a node's keys.
+template <class Core>
+concept has_runs = requires(Core core, context<typename Core::backend_type>& call,
+                            key_run<typename Core::key_type, typename Core::mapped_type>& work) {
+  core.insert_run(call, work);
+  core.erase_run(call, work);
 };
 
 /// `append` is offered each sorted batch, with its repeats, and enqueues work that takes the whole batch or none of it.

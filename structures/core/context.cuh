@@ -39,10 +39,15 @@ class context {
     bytes_ -= held(bytes);
   }
 
+  // For handing work to a function with a context of its own.
+  [[nodiscard]] SLABKIT_INLINE pool_type pool() const { return pool_; }
+  [[nodiscard]] SLABKIT_INLINE int take_bytes() { return std::exchange(bytes_, 0); }
+  SLABKIT_INLINE void add_bytes(int bytes) { bytes_ += bytes; }
+
   /// Enters in the ledger the bytes taken and returned so far, and the items that each lane has `added`.
   SLABKIT_INLINE void settle(ledger& books, int added) {
     const int size = lanes.sum(added);
-    const int bytes = lanes.sum(std::exchange(bytes_, 0));
+    const int bytes = lanes.sum(take_bytes());
     if (lanes.leads()) books.add<Backend>(size, bytes);
   }
 

@@ -86,6 +86,26 @@ struct operations {
     return removed;
   }
 
+  /// Leaves in `work` the keys that were refused.
+  SLABKIT_INLINE void insert_run(lanes_type lanes, key_run<key_type, mapped_type>& work) const {
+    for (int attempt = 0;; ++attempt) {
+      {
+        call_type call(lanes, pool);
+        const int before = work.changed();
+        entered().insert_run(call, work);
+        call.settle(*books, work.changed() - before);
+      }
+      if (!may_retry(lanes, work.refused() != 0 ? status::out_of_memory : status::inserted, attempt)) return;
+      work.retry_refused();
+    }
+  }
+
+  SLABKIT_INLINE void erase_run(lanes_type lanes, key_run<key_type, mapped_type>& work) const {
+    call_type call(lanes, pool);
+    entered().erase_run(call, work);
+    call.settle(*books, -work.changed());
+  }
+
   /// The first of `count` stamps that nobody else will get. Not collective.
   [[nodiscard]] SLABKIT_INLINE std::uint64_t take_stamps(std::uint64_t count) const {
     return backend_type::fetch_add(&books->stamps, count, relaxed{});

@@ -71,9 +71,9 @@ template <class Source>
 class queries : public map_types<typename Source::key_type, typename Source::mapped_type, typename Source::key_compare> {
   using stored_key = typename Source::key_type;
   using types = map_types<stored_key, typename Source::mapped_type, typename Source::key_compare>;
-  using form = typename types::form;
 
  public:
+  using form = typename types::form;
   using typename types::key_type;
   using typename types::mapped_type;
   using typename types::value_type;

@@ -36,24 +36,27 @@ SLABKIT_INLINE auto read_key(const Input& in, [[maybe_unused]] std::size_t i) {
   else return static_cast<Key>(in[i]);
 }
 
-/// A warp asks `rounds` warps' worth of queries under one pin.
+/// Each warp takes turns of `rounds` warps' worth of queries, each turn under one pin.
 template <class View, class Query>
 struct query_kernel {
   using backend_type = typename View::backend_type;
   View view;
   Query query;
   std::size_t count;
+  std::size_t warps;
   int rounds;
 
   SLABKIT_INLINE void operator()(tile<backend_type> warp, std::size_t index) const {
-    view.read(warp, [&](const auto& ask) {
-      std::size_t i = (index * rounds * backend_type::warp_size) + warp.lane();
-      for (int round = 0; round < rounds; ++round, i += backend_type::warp_size) {
-        [[maybe_unused]] const tile<backend_type> askers = warp.partition(i < count);
-        if constexpr (requires { ask.source().regroup(askers); }) ask.source().regroup(askers);
-        if (i < count) query(ask, i);
-      }
-    });
+    const std::size_t turn = std::size_t{backend_type::warp_size} * rounds;
+    for (std::size_t first = index * turn; first < count; first += warps * turn) {
+      view.read(warp, [&](const auto& ask) {
+        for (std::size_t i = first + warp.lane(); i < first + turn; i += backend_type::warp_size) {
+          [[maybe_unused]] const tile<backend_type> askers = warp.partition(i < count);
+          if constexpr (requires { ask.source().regroup(askers); }) ask.source().regroup(askers);
+          if (i < count) query(ask, i);
+        }
+      });
+    }
   }
 };
 
@@ -62,9 +65,9 @@ template <class View, class Query>
 void ask_all(const View& view, std::size_t count, Query query, stream_ref<typename View::backend_type> stream) {
   using backend_type = typename View::backend_type;
   // A pin is shared only when that still leaves every processor several waves of work.
-  const int rounds = count >= (backend_type::on_host ? 1U << 12 : 1U << 22) ? 4 : 1;
-  launch_warps<backend_type>(ceil_div(count, std::size_t{backend_type::warp_size} * rounds),
-                             query_kernel<View, Query>{view, query, count, rounds}, stream);
+  int rounds = count >= (backend_type::on_host ? 1U << 12 : 1U << 22) ? 4 : 1;
+  std::size_t warps = ceil_div(count, std::size_t{backend_type::warp_size} * rounds);
+  launch_warps<backend_type, sizeof(typename View::key_type) <= 8 ? 1024 : 0>(warps, query_kernel<View, Query>{view, query, count, warps, rounds}, stream);
 }
 
 template <class Keys, class Values, class Found>
@@ -149,17 +152,27 @@ struct range_query {
   Values values;
   Counts counts;
 
-  SLABKIT_INLINE void operator()(const auto& ask, std::size_t i) const {
+  template <class Ask>
+  SLABKIT_INLINE void operator()(const Ask& ask, std::size_t i) const {
+    const auto span = spans.at(ask, i);
     const std::size_t first = starts[i];
     const std::size_t end = starts[i + 1];
     std::size_t slot = first;
-    ask.read(spans.at(ask, i), [&](const auto& key, const auto& value) {
-      if (slot < end) {
-        write(keys, slot, key);
-        write(values, slot, value);
-      }
-      return slot++ < end;
-    });
+    const auto put = [&](std::size_t to, const auto& stored_key, const auto& value) {
+      write(keys, to, Ask::form::user_key(stored_key));
+      write(values, to, value);
+    };
+    bool copied = false;
+    if constexpr (requires { ask.source().core.copy_ranges(span, slot, end, put); }) {
+      copied = ask.source().call->lanes.size() == 32 && ask.source().core.copy_ranges(span, slot, end, put);
+    }
+    if (!copied) {
+      slot = first;
+      scan_interval(ask.source(), span, [&](const auto& stored_key, const auto& value) {
+        if (slot < end) put(slot, stored_key, value);
+        return slot++ < end;
+      });
+    }
     write(counts, i, slot - first);
   }
 };

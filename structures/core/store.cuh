@@ -113,7 +113,7 @@ class store {
     }
     const insertion_job<Core, Assign> job(ops_, items, worth_sorting(items), stream);
     // An item is tried again only if it was refused: another thread may since have erased one that was not.
-    const scratch<lane_mask, backend_type> refused(job.warps(), stream);
+    const scratch<lane_mask, backend_type> refused(job.refusal_words(), stream);
     bool retrying = false;
     receipt outcome = owner_.growing(
         [&](receipt* out) { job.enqueue({&out->done, &out->lost, refused.data(), std::exchange(retrying, true)}); },
@@ -139,8 +139,14 @@ class store {
     if constexpr (!ByValue) {
       if (worth_sorting(items)) items.template sort<false>(form::user_order(ops_.order));
     }
+    if constexpr (has_runs<Core> && !form::is_multi) {
+      if (items.view().sorted) {
+        const run_order<Core> runs(items.size());
+        return launch_update(runs.warps(), erase_run_kernel<Core>{ops_, items.view(), runs, removed}, stream);
+      }
+    }
     const work_order<backend_type> order(items.size(), items.view().sorted);
-    launch_warps<backend_type>(order.warps(), erase_kernel<Core, ByValue>{ops_, items.view(), order, removed}, stream);
+    launch_update(order.warps(), erase_kernel<Core, ByValue>{ops_, items.view(), order, removed}, stream);
   }
 
   template <class Span>

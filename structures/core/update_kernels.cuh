@@ -1,6 +1,7 @@
 // The kernels behind the bulk updates: one thread an item.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -12,6 +13,22 @@
 #include <slabkit/structures/core/removal.cuh>
 
 namespace slabkit::detail {
+
+/// Where an insertion kernel reports, and what it is to skip.
+struct insertion_log {
+  std::uint64_t* done = nullptr;  ///< If not null, gains the number of new keys.
+  losses* lost = nullptr;
+  lane_mask* refused = nullptr;  ///< If not null, receives the lanes of each warp that found the pool full.
+  bool retrying = false;         ///< Whether only the lanes in `refused` take part.
+
+  /// Whether `appended` holds the count of a batch that the core has already taken. The first warp then reports it.
+  template <class Backend>
+  SLABKIT_INLINE bool is_appended(tile<Backend> warp, std::size_t index, const std::uint64_t* appended) const {
+    if (appended == nullptr || *appended == 0) return false;
+    if (index == 0 && warp.leads() && done != nullptr) Backend::fetch_add(done, *appended, relaxed{});
+    return true;
+  }
+};
 
 /// A batch as arrays. `values` is null for a set, and for an erase by key.
 template <class Key, class Value>
@@ -30,6 +47,21 @@ struct batch_view {
   template <class Compare>
   [[nodiscard]] SLABKIT_INLINE bool superseded(std::size_t i, Compare compare) const {
     return sorted && i + 1 < count && is_valid_key(keys[i + 1]) && !compare(keys[i], keys[i + 1]);
+  }
+
+  template <class Compare>
+  [[nodiscard]] SLABKIT_INLINE bool is_to_erase(std::size_t i, Compare compare) const {
+    return i < count && is_valid_key(keys[i]) && !superseded(i, compare);
+  }
+
+  /// Collective, since it also counts the invalid keys.
+  template <class Backend, class Compare>
+  [[nodiscard]] SLABKIT_INLINE bool is_to_insert([[maybe_unused]] tile<Backend> warp, std::size_t i, Compare compare,
+                                                 [[maybe_unused]] const insertion_log& log) const {
+    using form = key_form<Key, Compare>;
+    const bool invalid = i < count && !is_valid_key(form::user_key(keys[i]));
+    if constexpr (std::is_floating_point_v<typename form::key_type>) tally(warp, invalid, &log.lost->invalid);
+    return i < count && !invalid && (form::is_multi || !superseded(i, compare));
   }
 };
 
@@ -56,14 +88,6 @@ class work_order {
   std::size_t columns_;
 };
 
-/// Where an insertion kernel reports, and what it is to skip.
-struct insertion_log {
-  std::uint64_t* done = nullptr;  ///< If not null, gains the number of new keys.
-  losses* lost = nullptr;
-  lane_mask* refused = nullptr;  ///< If not null, receives the lanes of each warp that found the pool full.
-  bool retrying = false;         ///< Whether only the lanes in `refused` take part.
-};
-
 template <class Core, bool Assign>
 struct insert_kernel {
   using backend_type = typename Core::backend_type;
@@ -77,9 +101,7 @@ struct insert_kernel {
 
   SLABKIT_INLINE void operator()(tile<backend_type> warp, std::size_t index) const {
     status result = status::present;
-    if (appended != nullptr && *appended != 0) {
-      if (index == 0 && warp.leads() && log.done != nullptr) backend_type::fetch_add(log.done, *appended, relaxed{});
-    } else {
+    if (!log.is_appended(warp, index, appended)) {
       const bool invited = !log.retrying || ((log.refused[index] >> warp.lane()) & 1) != 0;
       result = insert(warp, order.item(index), invited);
       if (log.done != nullptr) tally(warp, result == status::inserted, log.done);
@@ -91,9 +113,7 @@ struct insert_kernel {
   }
 
   [[nodiscard]] SLABKIT_INLINE status insert(tile<backend_type> warp, std::size_t i, bool invited) const {
-    const bool invalid = i < batch.count && !is_valid_key(form::user_key(batch.keys[i]));
-    if constexpr (std::is_floating_point_v<typename form::key_type>) tally(warp, invalid, &log.lost->invalid);
-    const bool wanted = invited && i < batch.count && !invalid && (form::is_multi || !batch.superseded(i, ops.order));
+    const bool wanted = batch.is_to_insert(warp, i, ops.order, log) && invited;
     const tile<backend_type> lanes = warp.partition(wanted);
     if (!wanted) return status::present;
     if constexpr (Assign) return ops.insert_or_assign(lanes, batch.keys[i], batch.value(i));
@@ -123,7 +143,7 @@ struct erase_kernel {
 
   SLABKIT_INLINE void operator()(tile<backend_type> warp, std::size_t index) const {
     const std::size_t i = order.item(index);
-    const bool wanted = i < batch.count && is_valid_key(batch.keys[i]) && !batch.superseded(i, form::user_order(ops.order));
+    const bool wanted = batch.is_to_erase(i, form::user_order(ops.order));
     const std::size_t own = wanted ? i : 0;
     if constexpr (form::is_multi) {  // Lanes with no key stay, to help with a key that has many values.
       auto span = intervals<typename Core::key_type, typename Core::key_compare>{ops.order}.equal(batch.keys[own]);
@@ -136,6 +156,94 @@ struct erase_kernel {
       const bool erased = ops.erase(lanes, batch.keys[own]).has_value();
       if (done != nullptr) tally(lanes, erased, done);
     }
+  }
+};
+
+/// A sorted batch cut into runs, one for each lane.
+template <class Core>
+class run_order {
+  using backend_type = typename Core::backend_type;
+  using run_type = key_run<typename Core::key_type, typename Core::mapped_type>;
+
+ public:
+  /// Longer runs share more searches, but there must be enough of them to fill the device.
+  explicit run_order(std::size_t count)
+      : length_(static_cast<int>(std::clamp<std::size_t>(backend_type::on_host ? count / 8 : count >> 17, 2, run_type::longest))),
+        warps_(ceil_div(count, std::size_t{backend_type::warp_size} * length_)) {}
+
+  [[nodiscard]] std::size_t warps() const { return warps_; }
+
+  /// The items of the lane's run that are `wanted`.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t select(tile<backend_type> warp, std::size_t index, auto wanted) const {
+    const std::size_t first = index * backend_type::warp_size * length_;
+    const int offset = warp.lane() * length_;
+    std::uint32_t chosen = 0;
+    for (int step = 0; step < length_ * backend_type::warp_size; step += backend_type::warp_size) {
+      const std::uint64_t votes = warp.ballot(wanted(first + step + warp.lane()));  // The warp reads side by side.
+      if (step > offset - 32 && step < offset + 32) chosen |= step < offset ? votes >> (offset - step) : votes << (step - offset);
+    }
+    return chosen & (~std::uint32_t{0} >> (32 - length_));
+  }
+
+  template <class Batch>
+  [[nodiscard]] SLABKIT_INLINE run_type run(const Batch& batch, std::size_t index, std::uint32_t chosen) const {
+    const std::size_t first = chosen == 0 ? 0 : ((index * backend_type::warp_size) + backend_type::lane()) * length_;
+    return {batch.keys + first, batch.values == nullptr ? nullptr : batch.values + first, chosen};
+  }
+
+ private:
+  int length_;
+  std::size_t warps_;
+};
+
+/// As `insert_kernel`, but `log.refused` has a word for each lane.
+template <class Core, bool Assign>
+struct insert_run_kernel {
+  using backend_type = typename Core::backend_type;
+  using form = key_form<typename Core::key_type, typename Core::key_compare>;
+
+  operations<Core> ops;
+  batch_view<typename Core::key_type, typename Core::mapped_type> batch;
+  run_order<Core> order;
+  insertion_log log;
+  const std::uint64_t* appended;
+
+  SLABKIT_INLINE void operator()(tile<backend_type> warp, std::size_t index) const {
+    const std::size_t thread = (index * backend_type::warp_size) + warp.lane();
+    const std::uint32_t refused = log.is_appended(warp, index, appended) ? 0 : insert(warp, index, thread);
+    if (log.refused != nullptr) log.refused[thread] = refused;
+  }
+
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t insert(tile<backend_type> warp, std::size_t index, std::size_t thread) const {
+    std::uint32_t chosen = order.select(warp, index, [&](std::size_t i) { return batch.is_to_insert(warp, i, ops.order, log); });
+    if (log.retrying) chosen &= log.refused[thread];
+    auto work = order.run(batch, index, chosen);
+    ops.insert_run(warp, work);
+    if constexpr (Assign) {
+      work.retry_present();
+      for (tile<backend_type> lanes = warp; lanes = lanes.partition(work.empty()), !work.empty();) {
+        work.finish(ops.insert_or_assign(lanes, work.key(), work.value()));
+      }
+    }
+    add_to(log.done, warp, work.changed());
+    add_to(&log.lost->refused, warp, cuda::std::popcount(work.refused()));
+    return work.refused();
+  }
+};
+
+template <class Core>
+struct erase_run_kernel {
+  using backend_type = typename Core::backend_type;
+
+  operations<Core> ops;
+  batch_view<typename Core::key_type, typename Core::mapped_type> batch;
+  run_order<Core> order;
+  std::uint64_t* done;
+
+  SLABKIT_INLINE void operator()(tile<typename Core::backend_type> warp, std::size_t index) const {
+    auto work = order.run(batch, index, order.select(warp, index, [&](std::size_t i) { return batch.is_to_erase(i, ops.order); }));
+    ops.erase_run(warp, work);
+    add_to(done, warp, work.changed());
   }
 };
 

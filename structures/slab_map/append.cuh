@@ -39,7 +39,7 @@ class appender {
 
     run(stage<step::check_ends>{job}, 1, stream);
     run(stage<step::allocate>{job}, slabs.size(), stream);
-    run(stage<step::fill>{job}, count + slabs.size() - 1, stream);
+    run(stage<step::fill>{job}, job.firsts_[1] + slabs.size() - 1, stream);
     run(stage<step::publish>{job}, 1, stream);
     run(stage<step::free>{job}, slabs.size(), stream);
   }
@@ -120,34 +120,36 @@ class appender {
     if (allocated == 0) abandon();
   }
 
-  /// One item for each pair, and then one for each slab but the top one, which it enters in its parent.
+  /// One item for each leaf, and then one for each slab but the top one, which it enters in its parent.
   SLABKIT_INLINE void fill(std::size_t item) const {
-    if (item < count_) fill_leaf(item);
-    else fill_index(item - count_);
-  }
-
-  [[nodiscard]] SLABKIT_INLINE bool is_repeat(std::size_t pair) const {
-    return pair + 1 < count_ && !tree_.order()(keys_[pair], keys_[pair + 1]);
+    if (item < firsts_[1]) fill_leaf(item);
+    else fill_index(item - firsts_[1]);
   }
 
   /// A leaf takes a fixed share of the batch, less its repeats. A batch with many of those would leave leaves too thin.
-  SLABKIT_INLINE void fill_leaf(std::size_t pair) const {
-    const std::size_t number = pair / leaf_fill;
+  SLABKIT_INLINE void fill_leaf(std::size_t number) const {
     const std::size_t first = number * leaf_fill;
-    leaf& slab = tree_.template get<leaf>(slabs_[number]);
-    int slot = 0;
+    const int share = count_ - first < leaf_fill ? static_cast<int>(count_ - first) : leaf_fill;
+    const int with_successor = count_ - first <= leaf_fill ? share - 1 : share;
+    std::uint32_t kept = (1U << share) - 1;
     SLABKIT_UNROLL
-    for (int i = 0; i < leaf_fill - 1; ++i) slot += first + i < pair && !is_repeat(first + i) ? 1 : 0;
-    if (!is_repeat(pair)) {
-      slab.set_key(slot, cell<key_type>::of(keys_[pair]));
-      if constexpr (!std::is_empty_v<mapped_type>) slab.set_item(slot, cell<mapped_type>::of(values_[pair]));
-      ++slot;
+    for (int i = 0; i < leaf_fill; ++i) {
+      const bool repeats = !tree_.order()(keys_[first + (i < share ? i : 0)], keys_[first + (i < with_successor ? i + 1 : 0)]);
+      if (repeats && i < with_successor) kept -= 1U << i;
     }
-    const int share = static_cast<int>(pair - first) + 1;
-    if (share < leaf_fill && pair + 1 < count_) return;
-    seal(slab, 0, number, leaf_fill, slot);
-    if (2 * slot < share) abandon();
-    else if (slot < share) backend_type::fetch_add(&shared_->repeats, share - slot, relaxed{});
+
+    const int count = cuda::std::popcount(kept);
+    leaf& slab = tree_.template get<leaf>(slabs_[number]);
+    slab.fill(count, [&](int slot) -> typename leaf::entry {
+      std::uint32_t rest = kept;
+      for (int i = 0; count < share && i < slot; ++i) rest &= rest - 1;
+      const std::size_t pair = first + (count < share ? cuda::std::countr_zero(rest) : slot);
+      if constexpr (leaf::has_items) return {cell<key_type>::of(keys_[pair]), Tree::item_of(values_[pair])};
+      else return {cell<key_type>::of(keys_[pair]), {}};
+    });
+    seal(slab, 0, number, leaf_fill, count);
+    if (2 * count < share) abandon();
+    else if (count < share) backend_type::fetch_add(&shared_->repeats, share - count, relaxed{});
   }
 
   SLABKIT_INLINE void fill_index(std::size_t child) const {
@@ -179,7 +181,7 @@ class appender {
     if (outcome == merger::declined) return;
 
     backend_type::reached("slab_map.append");
-    post(tree_, call, slabs_[firsts_[levels_ - 1]], levels_ - 1);
+    post(tree_, call, slabs_[firsts_[levels_ - 1]], levels_ - 1, keys_[0]);
     if (levels_ > 1) refit_shortcuts(tree_);
     call.settle(*books_, 0);
     const std::size_t bytes = (firsts_[1] * leaf::block_bytes) + ((firsts_[levels_] - firsts_[1]) * index::block_bytes);
@@ -194,14 +196,13 @@ class appender {
     bool beyond = true;
     int locked = 0;
     for (; locked < levels_ && beyond; ++locked) {
-      cursor at = tree_.start(locked, after_all{});
-      const auto sight = locked == 0 ? tree_.template seek<leaf>(at, 0, after_all{})
-                                     : tree_.template seek<index>(at, locked, after_all{});
+      const auto sight = Tree::one_type || locked == 0 ? tree_.template seek<leaf>(locked, after_all{})
+                                                       : tree_.template seek<index>(locked, after_all{});
       const auto try_lock = [&](auto& slab) { return slab.try_lock(sight.seen); };
-      if (sight.outcome == verdict::busy || !tree_.with_slab(at.at, locked, try_lock)) break;
-      ends[locked] = at.at;
+      if (sight.outcome == verdict::busy || !tree_.with_slab(sight.at, locked, try_lock)) break;
+      ends[locked] = sight.at;
       seen[locked] = sight.seen;
-      const bool bounded = sight.has_last || at.at != tree_.first_of(0);  // In an empty leaf, `last` is the low bound.
+      const bool bounded = sight.has_last || sight.at != tree_.first_of(0);  // In an empty leaf, `last` is the low bound.
       if (locked == 0 && bounded) beyond = tree_.order()(sight.last.value(), keys_[0]);
     }
 

@@ -6,6 +6,7 @@
 
 #include <slabkit/structures/core/concepts.cuh>
 #include <slabkit/structures/slab_map/append.cuh>
+#include <slabkit/structures/slab_map/copy_ranges.cuh>
 #include <slabkit/structures/slab_map/edit.cuh>
 #include <slabkit/structures/slab_map/insert.cuh>
 #include <slabkit/structures/slab_map/read.cuh>
@@ -45,8 +46,23 @@ class core {
   }
 
   SLABKIT_INLINE auto find(context<Backend>& /*call*/, const Key& key) const { return slabs::find(tree_, key); }
-  SLABKIT_INLINE auto insert(context<Backend>& call, const Key& key, const Value& value) const { return slabs::insert(tree_, call, key, value); }
-  SLABKIT_INLINE auto erase(context<Backend>& call, const Key& key) const { return slabs::erase(tree_, call, key); }
+
+  SLABKIT_INLINE insertion<Value> insert(context<Backend>& call, const Key& key, const Value& value) const {
+    single_key<Key, Value> work(key, value);
+    slabs::insert(tree_, call, work);
+    return {work.outcome(), work.value()};
+  }
+
+  SLABKIT_INLINE cuda::std::optional<Value> erase(context<Backend>& call, const Key& key) const {
+    single_key<Key, Value> work(key, cell<Value>{}.value());
+    slabs::erase(tree_, call, work);
+    if (work.outcome() == status::absent) return {};
+    return work.value();
+  }
+
+  SLABKIT_INLINE void insert_run(context<Backend>& call, key_run<Key, Value>& work) const { slabs::insert(tree_, call, work); }
+  SLABKIT_INLINE void erase_run(context<Backend>& call, key_run<Key, Value>& work) const { slabs::erase(tree_, call, work); }
+
   template <class Change>
   SLABKIT_INLINE status update(context<Backend>& call, const Key& key, Change change) const { return slabs::update(tree_, call.lanes, key, change); }
 
@@ -54,6 +70,9 @@ class core {
   SLABKIT_INLINE void scan(const Position& position, Reader reader) const { slabs::scan(tree_, position, reader); }
   template <class Position>
   [[nodiscard]] SLABKIT_INLINE cuda::std::optional<cuda::std::pair<Key, Value>> last_before(const Position& position) const { return slabs::last_before(tree_, position); }
+  template <class Span, class Put>
+    requires(Backend::warp_size == 32)
+  [[nodiscard]] SLABKIT_INLINE bool copy_ranges(const Span& span, std::size_t& slot, std::size_t end, Put put) const { return slabs::copy_ranges(tree_, span, slot, end, put); }
   [[nodiscard]] SLABKIT_HD auto sample(std::size_t part, std::size_t parts) const { return slabs::sample(tree_, part, parts); }
 
   void append(const Key* keys, const Value* values, std::size_t count, ledger* books, std::uint64_t* taken,

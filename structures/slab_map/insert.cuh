@@ -1,236 +1,237 @@
 // Insertion into a slab of any level, with the splits that it causes.
+//
+// It goes in rounds. In each, every lane with work finds its slab, crews try the locks, and each crew inserts
+// as many keys as it can with at most one split. No lock is held between rounds, so a lane never waits for one that is
+// waiting for it.
 #pragma once
 
 #include <slabkit/structures/core/context.cuh>
-#include <slabkit/structures/core/status.cuh>
+#include <slabkit/structures/core/key_run.cuh>
 #include <slabkit/structures/slab_map/crew.cuh>
 #include <slabkit/structures/slab_map/tree.cuh>
 
 namespace slabkit::detail::slabs {
 
-/// One lane's entry on its way into a level.
-template <class Slab>
-struct request {
-  bool pending;
-  int level;
-  typename Slab::entry entry;  ///< If the key is present, it gets the item that is stored.
-  cursor at;
-  status outcome;
+/// A slab that a lane is to enter in the index, before it goes on with its keys. If the pool is full the slab stays
+/// out, and is found through its left neighbour until a later insertion adopts it.
+template <class Key>
+struct posting {
+  handle slab;  ///< Zero if there is none.
+  int level;    ///< That of its parent.
+  cell<Key> low;
 };
 
-/// The slabs that one slab's entries are spread over: itself, and new ones to its right.
-template <class Slab>
-struct pieces {
-  static constexpr int most = 4;
-  handle slabs[most];
-  int count;
-  int entries_each;
+/// What is left of one lane's insertion.
+template <class Tree, class Work>
+class errand {
+  using key_type = typename Tree::key_type;
 
-  /// Without a variable index, which would move the array out of registers.
-  [[nodiscard]] SLABKIT_INLINE handle operator[](int piece) const {
-    handle chosen = slabs[0];
-    SLABKIT_UNROLL
-    for (int i = 1; i < most; ++i) chosen = piece == i ? slabs[i] : chosen;
-    return chosen;
-  }
+ public:
+  SLABKIT_INLINE errand(Work& work, posting<key_type> first) : work_(work), posting_(first) {}
 
-  template <class Tree>
-  SLABKIT_INLINE void put(const Tree& tree, int place, const typename Slab::entry& entry) const {
-    handle chosen = slabs[0];
-    int slot = place;
-    SLABKIT_UNROLL
-    for (int i = 1; i < most; ++i) {
-      if (place >= i * entries_each) chosen = slabs[i], slot = place - (i * entries_each);
+  [[nodiscard]] SLABKIT_INLINE bool posts() const { return posting_.slab != 0; }
+  [[nodiscard]] SLABKIT_INLINE bool pending() const { return posts() || !work_.empty(); }
+  [[nodiscard]] SLABKIT_INLINE int level() const { return posts() ? posting_.level : 0; }
+  [[nodiscard]] SLABKIT_INLINE handle posted() const { return posting_.slab; }
+  [[nodiscard]] SLABKIT_INLINE Work& work() const { return work_; }
+
+  template <class Slab>
+  [[nodiscard]] SLABKIT_INLINE typename Slab::entry entry() const {
+    if constexpr (std::is_same_v<Slab, typename Tree::index>) {
+      if (posts() || !Tree::one_type) return {posting_.low, cell<handle>::of(posting_.slab)};
     }
-    tree.template get<Slab>(chosen).set(slot, entry);
+    if constexpr (std::is_same_v<Slab, typename Tree::leaf>) return {cell<key_type>::of(work_.key()), Tree::item_of(work_.value())};
+    else return {};
   }
+
+  template <class Slab>
+  SLABKIT_INLINE void found([[maybe_unused]] const cell<typename Slab::item_type>& stored) {
+    if constexpr (std::is_same_v<Slab, typename Tree::leaf>) {
+      if (!posts()) work_.found(Tree::value_of(stored));
+    }
+  }
+
+  SLABKIT_INLINE void finish(status outcome) {
+    if (posts()) posting_.slab = 0;
+    else work_.finish(outcome);
+  }
+
+  SLABKIT_INLINE void post(handle slab, int level, const cell<key_type>& low) {
+    if (level + 1 < Tree::levels) posting_ = {slab, level + 1, low};
+  }
+
+  bool moved_an_end = false;  ///< Whether it has split the first or the last slab of the lowest index level.
+
+ private:
+  Work& work_;
+  posting<key_type> posting_;
 };
 
-/// Where a lane's key stands among those of its crew.
-struct standing {
-  bool distinct;  ///< False if an earlier lane has the same key, or if this one is in no crew.
-  int order;      ///< How many of the crew's distinct keys are smaller.
-  int keys;       ///< How many there are in all.
-  int run_end;    ///< The rank of the next larger one in the slab, or the slab's count.
+/// Finishes the lane's entry if a look shows that it is not needed. Gives whether the lane wants the lock.
+template <class Slab, class Tree, class Errand>
+SLABKIT_INLINE bool needs_lock(const Tree& tree, Errand& job, const sighting<typename Tree::key_type>& sight) {
+  if (sight.outcome != verdict::here) return false;
+  bool needless = tree.holds(sight, job.template entry<Slab>().key.value());
+  if (job.posts()) {  // A slab dies under its parent's lock, so if it is alive now it is alive when this is locked.
+    needless = needless || tree.with_slab(job.posted(), job.level() - 1, [](const auto& child) { return child.peek().dead(); });
+  }
+  if (!needless) return true;
+
+  const Slab& slab = tree.template get<Slab>(sight.at);
+  const auto stored = slab.item(sight.rank - 1);
+  if (!slab.unchanged(sight.seen)) return false;
+  job.template found<Slab>(stored);
+  job.finish(status::present);
+  return false;
+}
+
+/// For the holder of the lock: whether `key` is beyond the slab, which links to `seen.next()`.
+template <class Tree, class Slab>
+SLABKIT_INLINE bool is_past(const Tree& tree, const Slab& slab, control seen, const typename Tree::key_type& key) {
+  return seen.next() != 0 && !tree.order()(key, slab.template key<true>(Slab::high).value());
+}
+
+/// A locked slab, and the new one to its right once it has split.
+template <class Key>
+struct halves {
+  int left_count;
+  int right_count;
+  handle right;
+  cell<Key> seam;
 };
 
-template <class Tree, class Crew>
-SLABKIT_INLINE standing compare_keys(const Tree& tree, const Crew& team, const typename Tree::key_type& key,
-                                     const sighting<typename Tree::key_type>& sight) {
-  struct offer {
-    cell<typename Tree::key_type> key;
-    int rank;
-  };
-  lane_mask smaller = 0;
-  standing place{.distinct = team.joined(), .order = 0, .keys = 0, .run_end = sight.seen.count()};
-  team.meet_each(offer{decltype(offer::key)::of(key), sight.rank}, [&](int lane, const offer& theirs) {
-    if (tree.order()(theirs.key.value(), key)) smaller |= lane_mask{1} << lane;
-    else if (tree.order()(key, theirs.key.value())) place.run_end = theirs.rank < place.run_end ? theirs.rank : place.run_end;
-    else if (lane < Tree::backend_type::lane()) place.distinct = false;
-  });
-  const lane_mask distinct = team.ballot(place.distinct);
-  place.order = lane_count(smaller & distinct);
-  place.keys = lane_count(distinct);
-  return place;
-}
-
-/// Gets as many of the slabs for `entries` as it can. The lane of order `i` allocates piece `i + 1`.
-template <class Slab, class Tree, class Crew>
-SLABKIT_INLINE pieces<Slab> allocate_pieces(const Tree& tree, context<typename Tree::backend_type>& call,
-                                            const Crew& team, const standing& place, handle own, int entries) {
-  pieces<Slab> spread{{own}, 1, Slab::slots};
-  const bool allocates = place.distinct && place.order + 1 < pieces<Slab>::most && (place.order + 1) * Slab::slots < entries;
-  if (!call.lanes.any(allocates)) return spread;
-
-  void* block = allocates ? call.allocate(Slab::block_bytes) : nullptr;
-  SLABKIT_UNROLL
-  for (int piece = 1; piece < pieces<Slab>::most; ++piece) {
-    const lane_mask provider = team.ballot(block != nullptr && place.order + 1 == piece);
-    spread.slabs[piece] = team.from(provider, tree.handle_of(block));
-    if (provider != 0 && spread.count == piece) ++spread.count;
-  }
-  if (block != nullptr && place.order + 1 >= spread.count) call.deallocate(block, Slab::block_bytes);
-  return spread;
-}
-
-/// Gives a new piece its bounds and its link, once its entries are in place. `old_high` is the split slab's bound.
+/// Moves the upper half of a full slab to a new one, unless the pool is full. Keys that arrive in ascending order will
+/// not come back, so for one that comes after all others nothing moves, and the slab stays full.
 template <class Slab, class Tree>
-SLABKIT_INLINE void seal(const Tree& tree, const pieces<Slab>& spread, int piece, int entries, control seen,
-                         const cell<typename Tree::key_type>& old_high) {
-  Slab& slab = tree.template get<Slab>(spread[piece]);
-  const auto low = slab.key(0);
-  const bool last = piece + 1 == spread.count;
-  slab.set_key(Slab::low, low);
-  tree.template get<Slab>(spread[piece - 1]).set_key(Slab::high, low);
-  if (last) slab.set_key(Slab::high, old_high);
-  slab.set_control(last ? control::of(entries - (piece * spread.entries_each), seen.next())
-                        : control::of(spread.entries_each, spread[piece + 1]));
+SLABKIT_INLINE bool split(const Tree& tree, context<typename Tree::backend_type>& call, const sighting<typename Tree::key_type>& sight,
+                          const cell<typename Tree::key_type>& key, halves<typename Tree::key_type>& state) {
+  auto* const right = static_cast<Slab*>(call.allocate(Slab::block_bytes));
+  if (right == nullptr) return false;
+  Slab& left = tree.template get<Slab>(sight.at);
+  const bool appends = sight.seen.next() == 0 && sight.rank == Slab::slots;
+  const int kept = appends ? Slab::slots : (Slab::slots + 1) / 2;
+  const auto high = left.template key<true>(Slab::high);
+  state = {kept, Slab::slots - kept, tree.handle_of(right), appends ? key : left.template key<true>(kept)};
+  right->fill(state.right_count, [&](int i) { return left.get(kept + i); });
+  right->set_key(Slab::low, state.seam);
+  right->set_key(Slab::high, high);
+  left.set_key(Slab::high, state.seam);
+  return true;
 }
 
-/// Merges the crews' keys into their slabs, and unlocks them. Gives a new slab to one lane each.
-template <class Slab, class Tree, class Crew>
-SLABKIT_INLINE handle merge_in(const Tree& tree, context<typename Tree::backend_type>& call, const Crew& team,
-                               request<Slab>& wanted, const sighting<typename Tree::key_type>& sight) {
-  const Slab& slab = tree.template get<Slab>(wanted.at.at);
-  const int count = sight.seen.count();
-  const standing place = compare_keys(tree, team, wanted.entry.key.value(), sight);
-  pieces<Slab> spread = allocate_pieces<Slab>(tree, call, team, place, wanted.at.at, count + place.keys);
+/// One member's turn: it inserts its entry, and the further keys of its run that belong here.
+template <class Slab, class Tree, class Work>
+SLABKIT_INLINE void insert_locked(const Tree& tree, context<typename Tree::backend_type>& call, errand<Tree, Work>& job,
+                                  sighting<typename Tree::key_type> sight, bool untouched, halves<typename Tree::key_type>& state) {
+  const int level = job.level();
+  const bool runs_on = Work::is_run && level == 0;
+  const auto own = sight;
+  for (bool more = true; more; untouched = false) {
+    const typename Slab::entry entry = job.template entry<Slab>();
+    const auto key = entry.key.value();
+    bool in_right = state.right != 0 && !tree.order()(key, state.seam.value());
+    handle target = in_right ? state.right : own.at;
+    int count = in_right ? state.right_count : state.left_count;
+    if (!untouched) {
+      sight = tree.template look_again<Slab>(target, level, count, tree.after(key));
+      if (runs_on && sight.rank == count && (in_right || state.right == 0) && is_past(tree, tree.template get<Slab>(target), own.seen, key)) break;
+    }
 
-  const int room = (spread.count * Slab::slots) - count;
-  const int admitted = place.keys < room ? place.keys : room;
-  const int entries = count + admitted;
-  const bool inserts = place.distinct && place.order < admitted;
-  const bool splits = spread.count > 1;
-  const bool seals = inserts && place.order + 1 < spread.count;
-  // Keys that arrive in ascending order will not come back, so they leave full slabs behind.
-  const bool appends = team.ballot(sight.rank < count) == 0 && sight.seen.next() == 0;
-  if (splits && !appends) spread.entries_each = ceil_div(entries, spread.count);
-
-  // Each lane moves the entries between its key and the next lane's. The first also moves those that a split evicts.
-  const int from = place.order == 0 && spread.entries_each < sight.rank ? spread.entries_each : sight.rank;
-  const run<Slab> moved(slab, from, !inserts ? 0 : place.order + 1 == admitted ? count : place.run_end);
-  cell<typename Tree::key_type> old_high{};
-  if (seals) old_high = slab.template key<true>(Slab::high);
-  team.begin_writing();
-  moved.move([&](int slot, const auto& entry) { spread.put(tree, slot < sight.rank ? slot : slot + place.order + 1, entry); });
-  if (inserts) spread.put(tree, sight.rank + place.order, wanted.entry);
-  call.lanes.sync();
-  if (seals) seal(tree, spread, place.order + 1, entries, sight.seen, old_high);
-  team.unlock(splits ? sight.seen.revised(spread.entries_each, spread.slabs[1]) : sight.seen.revised(entries, sight.seen.next()));
-
-  if (inserts || (team.joined() && admitted == 0)) {
-    wanted.pending = false;
-    wanted.outcome = inserts ? status::inserted : status::out_of_memory;
+    status outcome = status::inserted;
+    if (tree.holds(sight, key)) {
+      if (!Work::is_run) job.template found<Slab>(tree.template get<Slab>(target).template item<true>(sight.rank - 1));
+      outcome = status::present;
+    } else if (count == Slab::slots) {
+      if (state.right != 0) break;
+      sight.seen = own.seen;
+      if (!split<Slab>(tree, call, sight, entry.key, state)) outcome = status::out_of_memory;
+      in_right = state.right != 0 && (sight.rank > state.left_count || state.right_count == 0);
+      target = in_right ? state.right : own.at;
+      count = in_right ? state.right_count : state.left_count;
+      if (in_right) sight.rank -= state.left_count;
+    }
+    if (outcome == status::inserted) {
+      tree.template get<Slab>(target).insert(sight.rank, count, entry);
+      state.right_count += in_right ? 1 : 0;
+      state.left_count += in_right ? 0 : 1;
+    }
+    job.finish(outcome);
+    more = runs_on && !job.work().empty();
   }
-  if (!seals) return 0;
-  Tree::backend_type::reached(Slab::is_index ? "slab_map.split_index" : "slab_map.split");
-  return spread[place.order + 1];
 }
 
-/// One attempt by every pending lane. A lane that finishes may get back a slab that the level above should point to.
-template <class Slab, class Tree>
-SLABKIT_INLINE handle try_insert(const Tree& tree, context<typename Tree::backend_type>& call, request<Slab>& wanted) {
-  const bool was_pending = wanted.pending;
+/// The crews insert their entries, and unlock.
+template <class Slab, class Tree, class Errand>
+SLABKIT_INLINE void insert_together(const Tree& tree, context<typename Tree::backend_type>& call,
+                                    const crew<typename Tree::backend_type, Slab>& team, Errand& job,
+                                    const sighting<typename Tree::key_type>& sight) {
+  const int level = job.level();
+  halves<typename Tree::key_type> state{sight.seen.count(), 0, 0, {}};
+  team.take_turns(state, [&] { insert_locked<Slab>(tree, call, job, sight, team.leads(), state); });
+  if (team.leads() && state.right != 0) tree.template get<Slab>(state.right).set_control(control::of(state.right_count, sight.seen.next()));
+  team.unlock(sight.seen.revised(state.left_count, state.right != 0 ? state.right : sight.seen.next()));
+  if (!team.leads() || state.right == 0) return;
+
+  Tree::backend_type::reached(level > 0 ? "slab_map.split_index" : "slab_map.split");
+  job.post(state.right, level, state.seam);
+  const bool first = sight.at == tree.first_of(level);
+  if (first && job.posts()) tree.raise_to(level + 1);
+  job.moved_an_end = job.moved_an_end || (level == 1 && (first || sight.seen.next() == 0));
+}
+
+/// One round for the lanes that are `active`. Gives whether any of them had a lock, or finished without one.
+template <class Slab, class Tree, class Errand>
+SLABKIT_INLINE bool try_insert(const Tree& tree, context<typename Tree::backend_type>& call, Errand& job, bool active) {
+  const int level = job.level();
   sighting<typename Tree::key_type> sight{};
   bool ready = false;
-  if (wanted.pending) {
-    const auto key = wanted.entry.key.value();
-    sight = tree.template seek<Slab>(wanted.at, wanted.level, tree.after(key));
-    ready = sight.outcome == verdict::here;
-    bool needless = ready && tree.holds(sight, key);
-    if constexpr (Slab::is_index) {
-      // A slab dies only under its parent's lock, so if it is alive now it is alive when this version is locked.
-      const auto dead = [](const auto& child) { return child.peek().dead(); };
-      needless = needless || (ready && tree.with_slab(wanted.entry.item.value(), wanted.level - 1, dead));
-    }
-    if (needless) {
-      const Slab& slab = tree.template get<Slab>(wanted.at.at);
-      const auto stored = slab.item(sight.rank - 1);
-      ready = false;
-      if (slab.unchanged(sight.seen)) wanted = {false, wanted.level, {wanted.entry.key, stored}, wanted.at, status::present};
-    }
+  if (active) {
+    sight = tree.template seek<Slab>(level, tree.after(job.template entry<Slab>().key.value()));
+    ready = needs_lock<Slab>(tree, job, sight);
   }
-
-  const crew<typename Tree::backend_type, Slab> team(call.lanes, ready, wanted.at.at, tree.template get<Slab>(wanted.at.at), sight.seen);
-  handle unposted = team.any() ? merge_in(tree, call, team, wanted, sight) : 0;
-  if (was_pending && !wanted.pending && unposted == 0 && wanted.at.lost() && wanted.at.at != tree.first_of(wanted.level)) {
+  Slab& slab = tree.template get<Slab>(sight.at);
+  const crew<typename Tree::backend_type, Slab> team(call.lanes, ready, sight.at, slab, sight.seen);
+  if (team.any()) insert_together(tree, call, team, job, sight);
+  if (sight.lost && team.leads() && !job.posts() && sight.at != tree.first_of(level)) {
     Tree::backend_type::reached("slab_map.adopt");
-    unposted = wanted.at.at;
+    job.post(sight.at, level, slab.key(Slab::low));
   }
-  wanted.at.rest();
-  return unposted;
+  return team.any() || call.lanes.any(active && !ready && sight.outcome == verdict::here);
 }
 
 /// Spreads the shortcuts over the keys that the lowest level of the index now spans.
 template <class Tree>
-SLABKIT_NOINLINE void refit_shortcuts(Tree tree) {
+SLABKIT_NOINLINE void refit_shortcuts([[maybe_unused]] Tree tree) {
   if constexpr (Tree::plain_order) {
     using index = typename Tree::index;
     using ordinals = ordinal<typename Tree::key_type, typename Tree::key_compare>;
-    cursor last = tree.start(1, after_all{});
-    static_cast<void>(tree.template seek<index>(last, 1, after_all{}));
+    const auto greatest = tree.template get<index>(tree.template seek<index>(1, after_all{}).at).key(index::low);
     const auto least = tree.template get<index>(tree.first_of(1)).key(index::high);
-    const auto greatest = tree.template get<index>(last.at).key(index::low);
     shortcuts<typename Tree::backend_type>::cover(*tree.shortcut_words(), ordinals::of(least.value()), ordinals::of(greatest.value()));
   }
 }
 
-/// Enters each lane's `slab`, if it has one, in the level above, and so on up for as long as that splits. If the pool
-/// is full the slab stays out of the index, and is found through its left neighbour until a later insertion adopts it.
-template <class Tree>
-SLABKIT_NOINLINE void post(Tree tree, context<typename Tree::backend_type>& call, handle slab, int level) {
-  using index = typename Tree::index;
-  request<index> wanted{};
-  wanted.level = level;
-  bool at_an_end = false;
-  for (backoff<typename Tree::backend_type> wait;;) {
-    if (slab != 0 && wanted.level + 1 < Tree::levels) {
-      const auto low = tree.with_slab(slab, wanted.level, [](const auto& child) { return child.key(child.low); });
-      tree.raise_to(++wanted.level);
-      wanted = {true, wanted.level, {low, cell<handle>::of(slab)}, tree.start(wanted.level, tree.after(low.value())), {}};
-    }
-    if (!call.lanes.any(wanted.pending)) break;
-    const lane_mask pending = call.lanes.ballot(wanted.pending);
-    slab = try_insert(tree, call, wanted);
-    if (slab != 0 && wanted.level == 1) {
-      at_an_end = at_an_end || wanted.at.at == tree.first_of(1) || tree.template get<index>(slab).peek().next() == 0;
-    }
-    if (call.lanes.ballot(wanted.pending) == pending) wait();
+template <class Tree, class Work>
+SLABKIT_INLINE void insert(const Tree& tree, context<typename Tree::backend_type>& call, Work& work,
+                           posting<typename Tree::key_type> first = {}) {
+  errand<Tree, Work> job(work, first);
+  for (backoff<typename Tree::backend_type> wait; call.lanes.any(job.pending());) {
+    bool progress = false;
+    if (Tree::one_type || !call.lanes.any(job.posts())) progress = try_insert<typename Tree::leaf>(tree, call, job, job.pending());
+    else if constexpr (!Tree::one_type) progress = try_insert<typename Tree::index>(tree, call, job, job.posts());
+    if (progress) wait = {};
+    else wait();
   }
-  if (at_an_end) refit_shortcuts(tree);
+  if (job.moved_an_end) refit_shortcuts(tree);
 }
 
+/// Enters a slab of `level` in the index.
 template <class Tree>
-SLABKIT_INLINE insertion<typename Tree::mapped_type> insert(const Tree& tree, context<typename Tree::backend_type>& call,
-                                                            const typename Tree::key_type& key,
-                                                            const typename Tree::mapped_type& value) {
-  using leaf = typename Tree::leaf;
-  request<leaf> wanted{true, 0, {cell<typename Tree::key_type>::of(key), cell<typename Tree::mapped_type>::of(value)}, tree.start(0, tree.after(key)), {}};
-  in_rounds(call.lanes, wanted.pending, [&] {
-    const handle unposted = try_insert(tree, call, wanted);
-    if (call.lanes.any(unposted != 0)) post(tree, call, unposted, 0);
-  });
-  return {wanted.outcome, wanted.entry.item.value()};
+SLABKIT_HD void post(const Tree& tree, context<typename Tree::backend_type>& call, handle slab, int level,
+                     const typename Tree::key_type& low) {
+  single_key<typename Tree::key_type, typename Tree::mapped_type> nothing(low, Tree::value_of({}));
+  nothing.finish(status::absent);
+  insert(tree, call, nothing, {slab, level + 1, cell<typename Tree::key_type>::of(low)});
 }
 
 }  // namespace slabkit::detail::slabs

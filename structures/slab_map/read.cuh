@@ -11,17 +11,15 @@ namespace slabkit::detail::slabs {
 template <class Tree>
 SLABKIT_INLINE cuda::std::optional<typename Tree::mapped_type> find(const Tree& tree, const typename Tree::key_type& key) {
   using leaf = typename Tree::leaf;
-  const auto position = tree.after(key);
-  cursor at = tree.start(0, position);
-  for (backoff<typename Tree::backend_type> wait;; wait(), at.rest()) {
-    const auto sight = tree.template seek<leaf>(at, 0, position);
+  for (backoff<typename Tree::backend_type> wait;; wait()) {
+    const auto sight = tree.template seek<leaf>(0, tree.after(key));
     if (sight.outcome == verdict::busy) continue;
-    const leaf& slab = tree.template get<leaf>(at.at);
+    const leaf& slab = tree.template get<leaf>(sight.at);
     const bool hit = tree.holds(sight, key);
-    cell<typename Tree::mapped_type> value{};
+    cell<typename Tree::item_type> value{};
     if (hit) value = slab.item(sight.rank - 1);
     if (slab.unchanged(sight.seen)) {
-      if (hit) return value.value();
+      if (hit) return Tree::value_of(value);
       return {};
     }
     Tree::backend_type::reached("slab_map.reread");
@@ -36,18 +34,18 @@ using moving = moving_position<Position, typename Tree::key_type, typename Tree:
 template <class Tree, class Position, class Reader>
 SLABKIT_INLINE verdict read_leaf(const typename Tree::leaf& slab, control seen, int slot, Position& rest, Reader& reader) {
   using key_type = typename Tree::key_type;
-  constexpr int width = keys_a_chunk<key_type>;
+  constexpr int width = cells_a_chunk<key_type>;
   if (slot == seen.count()) return slab.unchanged(seen) ? verdict::right : verdict::busy;
   for (int base = slot / width * width; base < seen.count(); base += width) {
     cell<key_type> keys[width];
-    cell<typename Tree::mapped_type> values[width]{};
+    cell<typename Tree::item_type> values[width]{};
     slab.template read_keys<false>(base, keys);
     slab.read_items(base, values);
     if (!slab.unchanged(seen)) return verdict::busy;
     SLABKIT_UNROLL
     for (int i = 0; i < width; ++i) {
       if (base + i < slot || base + i >= seen.count()) continue;
-      if (!reader(keys[i].value(), values[i].value())) return verdict::here;
+      if (!reader(keys[i].value(), Tree::value_of(values[i]))) return verdict::here;
       rest.move_after(keys[i].value());
     }
   }
@@ -60,17 +58,16 @@ template <class Tree, class Position, class Reader>
 SLABKIT_INLINE void scan(const Tree& tree, const Position& position, Reader reader) {
   using leaf = typename Tree::leaf;
   moving<Tree, Position> rest(position, tree.order());
-  cursor at = tree.start(0, position);
-  for (backoff<typename Tree::backend_type> wait;; wait(), at.rest()) {
-    const auto sight = tree.template seek<leaf>(at, 0, rest);
+  for (backoff<typename Tree::backend_type> wait;; wait()) {
+    const auto sight = tree.template seek<leaf>(0, rest, position);
     if (sight.outcome == verdict::busy) continue;
-    handle current = at.at;
+    handle current = sight.at;
     control seen = sight.seen;
     for (int slot = sight.rank; seen.open(); slot = 0) {
       const verdict outcome = read_leaf<Tree>(tree.template get<leaf>(current), seen, slot, rest, reader);
       if (outcome == verdict::busy) break;
       if (outcome == verdict::here || seen.next() == 0) return;
-      at.at = cuda::std::exchange(current, seen.next());
+      current = seen.next();
       seen = tree.template get<leaf>(current).observe();
     }
     Tree::backend_type::reached("slab_map.rescan");
@@ -82,21 +79,19 @@ SLABKIT_INLINE auto last_before(const Tree& tree, const Position& position)
     -> cuda::std::optional<cuda::std::pair<typename Tree::key_type, typename Tree::mapped_type>> {
   using leaf = typename Tree::leaf;
   moving<Tree, Position> rest(position, tree.order());
-  cursor at = tree.start(0, position);
-  for (backoff<typename Tree::backend_type> wait;; at.rest()) {
-    const auto sight = tree.template seek<leaf>(at, 0, rest);
-    const leaf& slab = tree.template get<leaf>(at.at);
-    cell<typename Tree::mapped_type> value{};
+  for (backoff<typename Tree::backend_type> wait;;) {
+    const auto sight = tree.template seek<leaf>(0, rest, position);
+    const leaf& slab = tree.template get<leaf>(sight.at);
+    cell<typename Tree::item_type> value{};
     if (sight.outcome == verdict::here && sight.has_last) value = slab.item(sight.rank - 1);
     if (sight.outcome == verdict::busy || !slab.unchanged(sight.seen)) {
       wait();
     } else if (sight.has_last) {
-      return cuda::std::pair{sight.last.value(), value.value()};
-    } else if (at.at == tree.first_of(0)) {
+      return cuda::std::pair{sight.last.value(), Tree::value_of(value)};
+    } else if (sight.at == tree.first_of(0)) {
       return {};
     } else {  // `last` is the leaf's low bound.
       rest.move_before(sight.last.value());
-      at = tree.start(0, tree.before(sight.last.value()));
     }
   }
 }

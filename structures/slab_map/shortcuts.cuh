@@ -1,7 +1,7 @@
 // A table that takes a search straight to an index slab near its key.
 //
-// The span of the keys is cut into equal buckets, and a bucket's entry names the lowest index slab that covers all of
-// it. The table is a cache. Searches that start from the root fill it, and a search checks the slab's own bounds, so a
+// The span of the keys is cut into equal buckets, and a bucket's entry names the lowest index slab that, with its
+// right neighbour, covers all of it. The table is a cache. A search that it fails fills it, and a search checks the slab's own bounds, so a
 // wrong entry costs only time. Where keys are crowded, entries are simply higher in the tree.
 //
 // What an entry must never do is lead to reused memory. So it carries the generation that its writer saw before it
@@ -59,6 +59,14 @@ class shortcuts {
     const std::uint64_t widest = ~std::uint64_t{0} >> spare_bits;
     const std::uint64_t offset = ordinal < first ? 0 : ordinal - first;
     return ((offset < widest ? offset : widest) << spare_bits) >> (64 - logarithm(table_));
+  }
+
+  /// The least ordinal of a bucket other than the first.
+  [[nodiscard]] SLABKIT_INLINE std::uint64_t start_of(std::uint32_t bucket) const {
+    const int spare_bits = 63 - static_cast<int>(span_ & shortcut_state::logarithm_mask);
+    const std::uint64_t scaled = std::uint64_t{bucket} << (64 - logarithm(table_));
+    const std::uint64_t offset = (scaled >> spare_bits) + ((scaled >> spare_bits << spare_bits) == scaled ? 0 : 1);
+    return (span_ & ~shortcut_state::logarithm_mask) + offset;
   }
 
   /// Pairs with the release in `record`, which followed its writer's acquire of the slab.

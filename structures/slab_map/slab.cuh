@@ -7,7 +7,7 @@
 
 #include <cuda/std/bit>
 
-#include <slabkit/kernels/cell.cuh>
+#include <slabkit/structures/slab_map/column.cuh>
 
 namespace slabkit::detail::slabs {
 
@@ -51,23 +51,11 @@ class control {
   std::uint64_t bits_ = 0;
 };
 
-template <class Item, int Slots>
-struct item_array {
-  cell<Item> at[Slots];
-};
-template <class Item, int Slots>
-  requires std::is_empty_v<Item>
-struct item_array<Item, Slots> {};
-
-/// How many keys fill a 16-byte chunk, or one if they do not fit evenly.
-template <class Key>
-inline constexpr int keys_a_chunk = 16 % sizeof(cell<Key>) == 0 ? 16 / sizeof(cell<Key>) : 1;
-
 template <class Key, class Item>
 constexpr std::size_t slab_bytes(int slots) {
-  const std::size_t keys = round_up(slots + 2, keys_a_chunk<Key>) * sizeof(cell<Key>);
+  const std::size_t keys = round_up(slots + 2, cells_a_chunk<Key>) * sizeof(cell<Key>);
   const std::size_t items = std::is_empty_v<Item> ? 0 : slots * sizeof(cell<Item>);
-  return round_up(round_up(keys, alignof(cell<Item>)) + items, sizeof(control)) + sizeof(control);
+  return round_up(round_up(keys, 16) + items, sizeof(control)) + sizeof(control);
 }
 
 template <class Key, class Item>
@@ -80,18 +68,19 @@ constexpr int fitting_slots() {
 
 /// Sorted keys in [low, high), each with an item: a value in a leaf, and a child's handle in the index.
 /// The first slab of a level has no low bound, and the last no high one. Only `tree` knows when each access is safe.
-template <class Backend, class Key, class Item, int Slots, bool Index>
+template <class Backend, class Key, class Item, int Slots>
 class alignas(line_bytes) slab {
   static_assert(Slots >= 4 && Slots <= control::max_slots, "slabkit: a slab has from 4 to 30 slots");
 
  public:
   using item_type = Item;
   static constexpr int slots = Slots;
-  static constexpr bool is_index = Index;
+  using key_type = Key;
+  static constexpr bool has_items = !std::is_empty_v<Item>;
   /// The bounds lie after the keys, and are read and written as two more of them.
   static constexpr int low = Slots;
   static constexpr int high = Slots + 1;
-  static constexpr int key_cells = round_up(Slots + 2, keys_a_chunk<Key>);
+  static constexpr int key_cells = round_up(Slots + 2, cells_a_chunk<Key>);
 
   /// A power of two, which the pool aligns to a line.
   static constexpr std::size_t block_bytes = cuda::std::bit_ceil(round_up(slab_bytes<Key, Item>(Slots), line_bytes));
@@ -130,81 +119,108 @@ class alignas(line_bytes) slab {
   /// For a slab that others cannot see yet, or that a later release covers.
   SLABKIT_INLINE void set_control(control now) { Backend::store(&control_, now.bits(), relaxed{}); }
 
-  /// With `Hint`, through L1. That is exact as long as the slab has not changed since it was observed.
   template <bool Hint = false>
-  [[nodiscard]] SLABKIT_INLINE cell<Key> key(int slot) const {
-    return read<Hint>(keys_[slot]);
-  }
-
+  [[nodiscard]] SLABKIT_INLINE cell<Key> key(int slot) const { return keys_.template get<Hint>(slot); }
   template <bool Hint = false>
-  [[nodiscard]] SLABKIT_INLINE cell<Item> item([[maybe_unused]] int slot) const {
-    if constexpr (std::is_empty_v<Item>) return {};
-    else return read<Hint>(items_.at[slot]);
-  }
+  [[nodiscard]] SLABKIT_INLINE cell<Item> item(int slot) const { return items_.template get<Hint>(slot); }
 
-  /// `Count` keys from slot `first` on, which is a multiple of `Count`.
+  /// From slot `first` on, which is a multiple of `Count`.
   template <bool Hint, int Count>
-  SLABKIT_INLINE void read_keys(int first, cell<Key> (&out)[Count]) const {
-    read_run<Hint>(keys_ + first, out);
-  }
-
+  SLABKIT_INLINE void read_keys(int first, cell<Key> (&out)[Count]) const { keys_.template read<Hint>(first, out, first, first + Count); }
   template <int Count>
-  SLABKIT_INLINE void read_items([[maybe_unused]] int first, [[maybe_unused]] cell<Item> (&out)[Count]) const {
-    if constexpr (!std::is_empty_v<Item>) {
-      if constexpr (sizeof(keys_) % 16 == 0 && round_up(Slots, Count) * sizeof(cell<Item>) + sizeof(keys_) <= block_bytes &&
-                    sizeof(out) % 16 == 0 && !Backend::on_host) {
-        read_run<false>(items_.at + first, out);  // It may run past the last item, but not past the block.
-      } else {
-        SLABKIT_UNROLL
-        for (int i = 0; i < Count; ++i) out[i] = first + i < Slots ? item(first + i) : cell<Item>{};
-      }
-    }
-  }
+  SLABKIT_INLINE void read_items(int first, cell<Item> (&out)[Count]) const { items_.template read<false>(first, out, first, Slots); }
 
   /// Pairs with the release before the handle was written, which followed the child's creation.
-  [[nodiscard]] SLABKIT_INLINE handle child(int slot) const { return Backend::load(&items_.at[slot].words[0], acquire{}); }
+  [[nodiscard]] SLABKIT_INLINE handle child(int slot) const { return Backend::load(&items_[slot].words[0], acquire{}); }
 
-  /// For the holder of the lock.
+  // The rest are for the holder of the lock. They leave the count to `unlock`.
+
   [[nodiscard]] SLABKIT_INLINE entry get(int slot) const { return {key<true>(slot), item<true>(slot)}; }
-
-  SLABKIT_INLINE void set_key(int slot, const cell<Key>& key) { keys_[slot].template store<Backend>(key, relaxed{}); }
-  SLABKIT_INLINE void set_item([[maybe_unused]] int slot, [[maybe_unused]] const cell<Item>& item) {
-    if constexpr (!std::is_empty_v<Item>) items_.at[slot].template store<Backend>(item, relaxed{});
-  }
+  SLABKIT_INLINE void set_key(int slot, const cell<Key>& key) { keys_.set(slot, key); }
+  SLABKIT_INLINE void set_item(int slot, const cell<Item>& item) { items_.set(slot, item); }
   SLABKIT_INLINE void set(int slot, const entry& to) {
     set_key(slot, to.key);
     set_item(slot, to.item);
   }
 
- private:
-  template <bool Hint, class T>
-  SLABKIT_INLINE static cell<T> read(const cell<T>& from) {
-    if constexpr (Hint) return from.template load_hint<Backend>();
-    else return from.template load<Backend>(relaxed{});
-  }
-
-  template <bool Hint, class T, int Count>
-  SLABKIT_INLINE static void read_run(const cell<T>* from, cell<T> (&out)[Count]) {
-    if constexpr (sizeof(out) % 16 == 0) {
-      using piece = chunk<typename cell<T>::word_type>;
-      piece pieces[sizeof(out) / 16];
+  /// Moves the entries [slot, count) up by one, and puts `added` before them.
+  SLABKIT_INLINE void insert(int slot, int count, const entry& added) {
+    entry carried = added;
+    SLABKIT_ROLLED
+    for (int first = slot / stride * stride; first <= count; first += stride) {
+      group moved = read(first, slot, count + 1);
       SLABKIT_UNROLL
-      for (std::size_t i = 0; i < sizeof(out) / 16; ++i) {
-        const piece* address = reinterpret_cast<const piece*>(from) + i;
-        pieces[i] = Hint ? Backend::load_hint(address) : Backend::load(address, relaxed{});
-      }
-      SLABKIT_UNROLL
-      for (int i = 0; i < Count * cell<T>::size; ++i) {
-        out[i / cell<T>::size].words[i % cell<T>::size] = pieces[i / piece::size].words[i % piece::size];
-      }
-    } else {
-      SLABKIT_UNROLL
-      for (int i = 0; i < Count; ++i) out[i] = read<Hint>(from[i]);
+      for (int i = 0; i < stride; ++i) moved.swap_if(first + i >= slot && first + i < Slots, i, carried);
+      write(first, moved, slot, count + 1);
     }
   }
 
-  cell<Key> keys_[key_cells];
-  [[no_unique_address]] item_array<Item, Slots> items_;
+  /// Moves the entries after `slot` down by one. The last slot keeps what it held, for searches that have not seen this.
+  SLABKIT_INLINE void remove(int slot, int count) {
+    if (slot + 1 == count) return;
+    entry carried = get(count - 1);
+    SLABKIT_ROLLED
+    for (int first = (count - 2) / stride * stride; first + stride > slot; first -= stride) {
+      group moved = read(first, slot, count - 1);
+      SLABKIT_UNROLL
+      for (int i = stride - 1; i >= 0; --i) moved.swap_if(first + i >= slot && first + i < count - 1, i, carried);
+      write(first, moved, slot, count - 1);
+    }
+  }
+
+  /// Fills a new slab with `entry_at(i)` for each `i` below `count`. It may overwrite the bounds.
+  SLABKIT_INLINE void fill(int count, auto entry_at) {
+    SLABKIT_ROLLED
+    for (int first = 0; first < count; first += stride) {
+      group given;
+      SLABKIT_UNROLL
+      for (int i = 0; i < stride; ++i) {
+        const entry next = entry_at(first + i < count ? first + i : first);
+        given.keys[i] = next.key;
+        given.items[i] = next.item;
+      }
+      write(first, given, 0, count);
+    }
+  }
+
+ private:
+  /// How many entries move at a time: few enough to stay in registers, and enough to fill chunks.
+  static constexpr int stride = sizeof(entry) <= 8 && Slots > 8 ? 8 : sizeof(entry) <= 16 ? 4 : 2;
+
+  struct group {
+    cell<Key> keys[stride];
+    cell<Item> items[stride];
+
+    SLABKIT_INLINE void swap_if(bool wanted, int i, entry& other) {
+      select(wanted, keys[i], other.key);
+      select(wanted, items[i], other.item);
+    }
+
+    template <class T>
+    SLABKIT_INLINE static void select(bool swap, cell<T>& a, cell<T>& b) {
+      SLABKIT_UNROLL
+      for (int i = 0; i < cell<T>::size; ++i) {
+        const auto was = a.words[i];
+        a.words[i] = swap ? b.words[i] : was;
+        b.words[i] = swap ? was : b.words[i];
+      }
+    }
+  };
+
+  [[nodiscard]] SLABKIT_INLINE group read(int first, int from, int to) const {
+    group got{};
+    keys_.template read<true>(first, got.keys, from, to);
+    items_.template read<true>(first, got.items, from, to);
+    return got;
+  }
+
+  SLABKIT_INLINE void write(int first, const group& given, int from, int to) {
+    keys_.write(first, given.keys, from, to);
+    items_.write(first, given.items, from, to);
+  }
+
+  column<Backend, Key, key_cells> keys_;
+  alignas(16) [[no_unique_address]] std::conditional_t<has_items, column<Backend, Item, Slots>, no_column<Backend, Item>> items_;
   std::uint64_t control_;
 };
 

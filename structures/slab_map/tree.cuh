@@ -23,28 +23,13 @@ enum class verdict : std::uint8_t {
 /// One look at a slab. It is only a guess until the slab is found `unchanged`, or is locked.
 template <class Key>
 struct sighting {
-  verdict outcome;
-  control seen;
-  int rank;        ///< How many entries lie before the position. An index slab's first entry always does.
-  bool has_last;   ///< Whether the last of those has a key: the first entry of a level's first index slab has none.
-  cell<Key> last;  ///< That key.
-};
-
-/// How far a search has come.
-struct cursor {
   handle at;
-  int level;
-  /// Steps to the right that are left before the search starts again from the root, where the index may by then have
-  /// caught up. Each fresh start allows eight times as many, so that a search always arrives.
-  int patience;
-  int restarts;
-  /// Whether the search is from the root, and so should fill in a shortcut.
-  bool records;
-
-  /// Whether the index led so far short of the slab that it must lack an entry for it.
-  [[nodiscard]] SLABKIT_INLINE bool lost() const { return restarts > 1; }
-  /// For a later look at the same slab, which may by then have split many times.
-  SLABKIT_INLINE void rest() { patience = 1, restarts = 0; }
+  control seen;
+  verdict outcome;
+  bool lost;       ///< Whether the index led so far short of the slab that it must lack an entry for it.
+  bool has_last;   ///< Whether `last` is the key of an entry.
+  int rank;        ///< How many entries lie before the position. An index slab's first entry always does.
+  cell<Key> last;  ///< The key of the last of those, or else the slab's low bound if it has one.
 };
 
 template <class Key, class Value, class Backend, class Compare, class Tuning>
@@ -57,8 +42,11 @@ class tree {
   using key_type = Key;
   using mapped_type = Value;
   using key_compare = Compare;
-  using leaf = slab<Backend, Key, Value, slots_for<Value>, false>;
-  using index = slab<Backend, Key, handle, slots_for<handle>, true>;
+  /// With 32-bit values a leaf and an index slab are one type, and one copy of the code serves both.
+  using item_type = std::conditional_t<sizeof(Value) == sizeof(handle), handle, Value>;
+  using leaf = slab<Backend, Key, item_type, slots_for<item_type>>;
+  using index = slab<Backend, Key, handle, slots_for<handle>>;
+  static constexpr bool one_type = std::is_same_v<leaf, index>;
   static constexpr int levels = Tuning::levels;
   static_assert(levels >= 2 && levels <= 16, "slabkit: a slab map has from 2 to 16 levels");
 
@@ -92,6 +80,9 @@ class tree {
   [[nodiscard]] SLABKIT_INLINE just_before<Key, Compare> before(const Key& key) const { return {key, compare_}; }
   [[nodiscard]] SLABKIT_INLINE just_after<Key, Compare> after(const Key& key) const { return {key, compare_}; }
 
+  SLABKIT_INLINE static cell<item_type> item_of(const Value& value) { return cuda::std::bit_cast<cell<item_type>>(cell<Value>::of(value)); }
+  SLABKIT_INLINE static Value value_of(const cell<item_type>& item) { return cuda::std::bit_cast<cell<Value>>(item).value(); }
+
   template <class Slab>
   [[nodiscard]] SLABKIT_INLINE Slab& get(handle slab) const {
     return *reinterpret_cast<Slab*>(base_ + (slab * line_bytes));
@@ -106,38 +97,77 @@ class tree {
   /// Calls `visit` with the slab, as the type that its level has.
   template <class Visit>
   SLABKIT_INLINE auto with_slab(handle slab, int level, Visit visit) const {
-    return level == 0 ? visit(get<leaf>(slab)) : visit(get<index>(slab));
+    return one_type || level == 0 ? visit(get<leaf>(slab)) : visit(get<index>(slab));
   }
 
   [[nodiscard]] SLABKIT_INLINE int height() const { return static_cast<int>(Backend::load(&state_->height, relaxed{})); }
   SLABKIT_INLINE void raise_to(int level) const {
-    if (height() < level) Backend::fetch_max(&state_->height, level, relaxed{});
+    Backend::fetch_max(&state_->height, level, relaxed{});
   }
 
-  /// Where a search for the slab of `level` that covers `position` begins.
-  template <class Position>
-  [[nodiscard]] SLABKIT_INLINE cursor start(int level, const Position& position) const {
-    if constexpr (has_bucket<Position>) {
-      if (shortcuts_.exists()) {
-        const shortcut found = shortcuts_.find(bucket(position.key));
-        if (found.slab != 0 && found.level >= level) {
-          Backend::reached("slab_map.shortcut");
-          return {.at = found.slab, .level = found.level, .patience = 1, .restarts = 0, .records = false};
-        }
+  /// Looks at the slab of `level` that covers `position`, and gives `here` or `busy`. The search sets out for `guide`.
+  template <class Slab, class Position, class Guide>
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> seek(int level, const Position& position, const Guide& guide) const {
+    for (cursor at = start(level, guide);;) {
+      sighting<Key> sight{};
+      if (descend(at, level, position, guide, sight)) {
+        sight = look<Slab>(at.slab, level, position);
+        sight.lost = at.restarts > cursor::from_root;
+        if (sight.outcome == verdict::here || sight.outcome == verdict::busy) return sight;
+        if (step_right(at, sight)) continue;
       }
+      at = restart(at, level, guide, sight.outcome);
     }
-    return from_root(level, 0);
   }
 
-  /// Moves the cursor to the slab of `level` that covers `position`. Gives `here` or `busy`.
   template <class Slab, class Position>
-  [[nodiscard]] SLABKIT_INLINE sighting<Key> seek(cursor& at, int level, const Position& position) const {
-    for (;;) {
-      descend(at, level, position);
-      const sighting<Key> sight = look<Slab, false>(at, position);
-      if (sight.outcome == verdict::here || sight.outcome == verdict::busy) return sight;
-      recover(at, level, sight);
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> seek(int level, const Position& position) const {
+    return seek<Slab>(level, position, position);
+  }
+
+  /// Looks for `position` in a slab that the caller has locked or made, which now has `count` entries.
+  template <class Slab, class Position>
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> look_again(handle at, int level, int count, const Position& position) const {
+    sighting<Key> sight{at, control::of(count, 0), verdict::here, false, false, level > 0 ? 1 : 0, {}};
+    bisect<true, false>(get<Slab>(at), position, sight);
+    if (!sight.has_last && level > 0 && at != first_of(level)) {
+      sight.last = get<Slab>(at).template key<true>(0);
+      sight.has_last = true;
     }
+    return sight;
+  }
+
+  /// How many of a leaf's entries lie before `position`, unless it turns out to have changed since it was `seen`.
+  template <class Position>
+  [[nodiscard]] SLABKIT_INLINE bool rank_in(const leaf& slab, control seen, const Position& position, int& rank) const {
+    sighting<Key> sight{0, seen, verdict::here, false, false, 0, {}};
+    const bool whole = bisect<false, true>(slab, position, sight);
+    rank = sight.rank;
+    return whole;
+  }
+
+  /// Looks at a slab of `level` that may cover `position`. With `Hint`, the keys are read through L1 and whether or not
+  /// the slab is locked.
+  template <class Slab, bool Hint = false, class Position>
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> look(handle at, int level, const Position& position) const {
+    const Slab& slab = get<Slab>(at);
+    sighting<Key> sight{at, slab.observe(), verdict::astray, false, false, level > 0 ? 1 : 0, {}};
+    if (sight.seen.dead()) return sight;
+    sight.outcome = verdict::busy;
+    if ((!Hint && sight.seen.locked()) || !bisect<Hint, true>(slab, position, sight)) return sight;
+
+    // A bound needs reading only if no key stands between it and the position.
+    const bool may_be_astray = !sight.has_last && at != first_of(level);
+    const bool may_be_past = sight.rank == sight.seen.count() && sight.seen.next() != 0;
+    cell<Key> high{};
+    if (may_be_astray) sight.last = slab.template key<Hint>(Slab::low);  // It never changes.
+    if (may_be_past) high = slab.template key<Hint>(Slab::high);
+    if (!plain_order && may_be_past && !slab.unchanged(sight.seen)) return sight;
+
+    sight.has_last = sight.has_last || (may_be_astray && level > 0);
+    sight.outcome = may_be_astray && !position(sight.last.value()) ? verdict::astray : verdict::here;
+    if (may_be_past && position(high.value())) sight = {at, sight.seen, verdict::right, false, false, 0, high};
+    return sight;
   }
 
   /// Whether the last entry before a position just after `key` is that of `key` itself.
@@ -153,100 +183,147 @@ class tree {
     return shortcuts_.bucket(ordinal<Key, Compare>::of(key));
   }
 
-  [[nodiscard]] SLABKIT_INLINE cursor from_root(int level, int restarts) const {
+  /// How far a search has come.
+  struct cursor {
+    static constexpr int from_table = 0;
+    static constexpr int from_new_entry = 1;
+    static constexpr int from_root = 2;
+
+    handle slab;
+    int level;
+    int restarts;
+    /// Steps to the right that are left before the search starts again, when the index may have caught up. Each start
+    /// from the root allows eight times as many as the last, so that a search always arrives.
+    int patience;
+  };
+
+  template <class Guide>
+  [[nodiscard]] SLABKIT_INLINE cursor start(int level, [[maybe_unused]] const Guide& guide) const {
+    if constexpr (has_bucket<Guide>) {
+      if (shortcuts_.exists()) {
+        shortcut found = shortcuts_.find(bucket(guide.key));
+        if (found.slab == 0) return {0, levels, cursor::from_table, 0};
+        Backend::reached("slab_map.shortcut");
+        if (found.level >= level) return {found.slab, found.level, cursor::from_table, 3};
+      }
+    }
+    return root(level, cursor::from_root);
+  }
+
+  [[nodiscard]] SLABKIT_INLINE cursor root(int level, int restarts) const {
     const int highest = height();
     const int top = highest > level ? highest : level;
-    const int patience = 8 << (3 * (restarts < 9 ? restarts : 9));
-    return {.at = first_of(top), .level = top, .patience = patience, .restarts = restarts + 1, .records = level == 0};
+    return {first_of(top), top, restarts, 1 << (3 * (restarts < 10 ? restarts - 1 : 9))};
   }
 
-  SLABKIT_INLINE void recover(cursor& at, int level, const sighting<Key>& sight) const {
-    if (sight.outcome == verdict::busy) {
-      Backend::pause(64);
-    } else if (sight.outcome == verdict::right && at.patience-- > 0) {
-      Backend::reached("slab_map.step_right");
-      at.at = sight.seen.next();
-    } else {
-      Backend::reached("slab_map.restart");
-      if (sight.outcome == verdict::astray && at.restarts > 0) Backend::pause(64);  // A writer is in the way.
-      at = from_root(level, sight.outcome == verdict::astray && at.restarts > 0 ? at.restarts - 1 : at.restarts);
+  template <class Guide>
+  [[nodiscard]] SLABKIT_INLINE cursor restart(const cursor& at, int level, [[maybe_unused]] const Guide& guide, verdict cause) const {
+    Backend::reached("slab_map.restart");
+    if constexpr (has_bucket<Guide>) {
+      if (at.restarts == cursor::from_table) {
+        const shortcut found = renew_shortcut(*this, bucket(guide.key));
+        if (found.slab != 0 && found.level >= level) return {found.slab, found.level, cursor::from_new_entry, 3};
+      }
     }
+    if (at.restarts < cursor::from_root) return root(level, cursor::from_root);
+    if (cause == verdict::right) return root(level, at.restarts + 1);
+    Backend::pause(64);  // A writer is in the way.
+    return root(level, at.restarts);
   }
 
-  /// Follows the index down to `level`. It takes no heed of locks, so a slab may be torn and the child the wrong one;
-  /// the child's own bounds then say so. But each slot below the count has held only live children of this level.
+  SLABKIT_INLINE static bool step_right(cursor& at, const sighting<Key>& sight) {
+    if (sight.outcome != verdict::right || --at.patience < 0) return false;
+    Backend::reached("slab_map.step_right");
+    at.slab = sight.seen.next();
+    return true;
+  }
+
+  /// Follows the index down to `level`, or gives false with the look that failed.
+  template <class Position, class Guide>
+  SLABKIT_INLINE bool descend(cursor& at, int level, const Position& position, [[maybe_unused]] const Guide& guide,
+                              sighting<Key>& sight) const {
+    while (at.level > level && at.slab != 0) {
+      sight = route(at.slab, at.level, position);
+      if (sight.outcome == verdict::here) {
+        at.slab = get<index>(at.slab).child(sight.rank - 1);
+        --at.level;
+      } else if (!step_right(at, sight)) {
+        return false;
+      } else if constexpr (has_bucket<Guide>) {
+        // A split has moved the whole bucket to the right. A slab that an unlocked one points to is alive.
+        if (at.restarts == cursor::from_table && !sight.seen.locked() && bucket(sight.last.value()) < bucket(guide.key)) {
+          shortcuts_.record(bucket(guide.key), {at.slab, at.level});
+        }
+      }
+    }
+    return at.slab != 0;
+  }
+
+  /// Finds and records a bucket's entry. It gives up on meeting a writer, with the best that it has found.
+  SLABKIT_NOINLINE static shortcut renew_shortcut(tree self, std::uint32_t wanted) {
+    const std::uint64_t first = wanted == 0 ? 0 : self.shortcuts_.start_of(wanted);
+    const auto position = [first](const Key& key) { return ordinal<Key, Compare>::of(key) < first; };
+    const auto reaches_past = [&](const index& slab, control seen) {
+      return seen.next() == 0 || self.bucket(slab.template key<true>(index::high).value()) > wanted;
+    };
+    shortcut found{};
+    for (cursor at = self.root(1, cursor::from_root); at.level > 0;) {
+      const sighting<Key> sight = self.route(at.slab, at.level, position);
+      if (step_right(at, sight)) continue;
+      if (sight.outcome != verdict::here) break;
+      const index& slab = self.get<index>(at.slab);
+      if (!reaches_past(slab, sight.seen)) {
+        const index& next = self.get<index>(sight.seen.next());
+        if (!reaches_past(next, next.observe())) break;
+      }
+      found = {at.slab, at.level};
+      if (--at.level > 0) at.slab = slab.child(sight.rank - 1);
+    }
+    if (found.slab != 0) self.shortcuts_.record(wanted, found);
+    return found;
+  }
+
+  /// A look at an index slab on the way down. With a plain order it reads through L1 and takes no heed of the lock, so
+  /// the slab may be torn and the child the wrong one; the child's own bounds then say so. But each slot below the count
+  /// has held only live children of this level. With `right`, `last` is the high bound.
   template <class Position>
-  SLABKIT_INLINE void descend(cursor& at, int level, const Position& position) const {
-    shortcut lowest{};
-    while (at.level > level) {
-      const sighting<Key> sight = look<index, plain_order>(at, position);
-      if (sight.outcome != verdict::here) {
-        recover(at, level, sight);
-        continue;
-      }
-      if constexpr (has_bucket<Position>) {
-        if (at.records && shortcuts_.exists() && covers(at, sight.seen, bucket(position.key))) lowest = {at.at, at.level};
-      }
-      at.at = get<index>(at.at).child(sight.rank - 1);
-      --at.level;
-    }
-    if constexpr (has_bucket<Position>) {
-      if (lowest.slab != 0) shortcuts_.record(bucket(position.key), lowest);
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> route(handle at, int level, const Position& position) const {
+    if constexpr (plain_order && index::key_cells * sizeof(cell<Key>) <= Tuning::route_bytes) {
+      const index& slab = get<index>(at);
+      cell<Key> keys[index::key_cells];
+      const control seen = slab.peek();
+      slab.template read_keys<true>(0, keys);  // They need not wait for the count.
+      Backend::fence(acquire{});
+      std::uint32_t before = 1;
+      SLABKIT_UNROLL
+      for (int i = 1; i < index::slots; ++i) before |= position(keys[i].value()) ? 1U << i : 0;
+      sighting<Key> sight{at, seen, verdict::here, false, false, cuda::std::popcount(before & ((1U << seen.count()) - 1)), keys[index::high]};
+      if (seen.next() != 0 && position(keys[index::high].value())) sight.outcome = verdict::right;
+      if (seen.dead() || (!position(keys[index::low].value()) && at != first_of(level))) sight.outcome = verdict::astray;
+      return sight;
+    } else {
+      return look<index, plain_order>(at, level, position);
     }
   }
 
-  [[nodiscard]] SLABKIT_INLINE bool covers(const cursor& at, control seen, std::uint32_t wanted) const {
-    const index& slab = get<index>(at.at);
-    const cell<Key> low = slab.template key<true>(index::low);
-    const cell<Key> high = slab.template key<true>(index::high);
-    return (at.at == first_of(at.level) || bucket(low.value()) < wanted) &&
-           (seen.next() == 0 || wanted < bucket(high.value()));
-  }
-
-  /// With `Hint`, the keys are read through L1 and whether or not the slab is locked.
-  template <class Slab, bool Hint, class Position>
-  [[nodiscard]] SLABKIT_INLINE sighting<Key> look(const cursor& at, const Position& position) const {
-    const Slab& slab = get<Slab>(at.at);
-    sighting<Key> sight{};
-    sight.seen = slab.observe();
-    if (sight.seen.dead()) return {verdict::astray, {}, 0, false, {}};
-    sight.outcome = verdict::busy;
-    if ((!Hint && sight.seen.locked()) || !bisect<Hint>(slab, position, sight)) return sight;
-
-    // A bound needs reading only if no key stands between it and the position.
-    if (!sight.has_last && at.at != first_of(at.level)) {
-      sight.last = slab.template key<Hint>(Slab::low);  // It never changes.
-      sight.has_last = Slab::is_index;
-      if (!position(sight.last.value())) return {verdict::astray, {}, 0, false, {}};
-    }
-    bool past = false;
-    if (sight.rank == sight.seen.count() && sight.seen.next() != 0) {
-      const cell<Key> high = slab.template key<Hint>(Slab::high);
-      if (!plain_order && !slab.unchanged(sight.seen)) return sight;
-      past = position(high.value());
-    }
-    sight.outcome = past ? verdict::right : verdict::here;
-    return sight;
-  }
-
-  /// Finds the rank, a window of keys at a time. A user's comparator gets one key at a time, once it is known to be
+  /// Finds the rank, a chunk of keys at a time. A user's comparator gets one key at a time, once it is known to be
   /// whole; if it is not, this gives false.
-  template <bool Hint, class Slab, class Position>
+  template <bool Hint, bool MayTear, class Slab, class Position>
   SLABKIT_INLINE bool bisect(const Slab& slab, const Position& position, sighting<Key>& sight) const {
-    constexpr int width = window<Slab, Hint>();
-    constexpr int first_key = Slab::is_index ? 1 : 0;
+    constexpr int width = plain_order ? cells_a_chunk<Key> : 1;
+    const int first_key = sight.rank;
     int from = first_key;
     for (int to = sight.seen.count(); from < to;) {
-      const int base = width == Slab::key_cells ? 0 : (from + to - 1) / 2 / width * width;
+      const int base = static_cast<int>(static_cast<unsigned>(from + to - 1) / 2 / width * width);
       cell<Key> keys[width];
       slab.template read_keys<Hint>(base, keys);
-      if (!plain_order && !slab.unchanged(sight.seen)) return false;
+      if (MayTear && !plain_order && !slab.unchanged(sight.seen)) return false;
 
       const int begin = base > from ? base : from;
       const int end = base + width < to ? base + width : to;
       int rank = begin;
       SLABKIT_UNROLL
-      for (int i = 0; i < width && i < Slab::slots; ++i) {
+      for (int i = 0; i < width; ++i) {
         if (base + i >= first_key && base + i < end && position(keys[i].value())) {
           ++rank;
           sight.last = keys[i];
@@ -254,18 +331,10 @@ class tree {
       }
       if (rank > begin) from = rank;
       if (rank < end) to = rank;
-      if constexpr (width == Slab::key_cells) break;
     }
     sight.rank = from;
     sight.has_last = from > first_key;
     return true;
-  }
-
-  template <class Slab, bool Hint>
-  SLABKIT_HD static constexpr int window() {
-    if (!plain_order || 16 % sizeof(cell<Key>) != 0) return 1;
-    const int keys = (Hint ? Tuning::hint_window_bytes : Tuning::window_bytes) / sizeof(cell<Key>);
-    return keys > 0 && Slab::key_cells % keys == 0 ? keys : keys_a_chunk<Key>;
   }
 
   state* state_;

@@ -12,9 +12,8 @@ struct slab_tuning {
   static constexpr int slots = Slots;
   /// The height of the tallest tree. Past it the map stays right, but its top level becomes a list.
   static constexpr int levels = 12;
-  /// How much of a slab's keys a search reads at a time: from L2, and through L1 on its way down the index.
-  static constexpr int window_bytes = 16;
-  static constexpr int hint_window_bytes = 64;
+  /// On the way down, an index slab's keys are read all at once if they take no more than this, and else bisected.
+  static constexpr std::size_t route_bytes = 64;
   static constexpr std::size_t pairs_a_shortcut = 32;
   static constexpr std::size_t fewest_shortcuts = 256;
   /// A batch is sorted if it has at least `smallest_sorted_batch` keys, and one for every `pairs_a_sorted_key` pairs.

@@ -45,16 +45,16 @@ SLABKIT_HD cuda::std::optional<typename Tree::key_type> sample(const Tree& tree,
   return tree.template get<typename Tree::leaf>(at).key(Tree::leaf::low).value();
 }
 
-template <class Tree, class Slab, class Visitor>
+template <bool Index, class Tree, class Slab, class Visitor>
 SLABKIT_HD void check_keys(const Tree& tree, const Slab& slab, control seen, bool first, Visitor& visitor) {
   const auto less = [&](const Slab& a, int i, const Slab& b, int j) { return tree.order()(a.key(i).value(), b.key(j).value()); };
-  const int from = Slab::is_index && first ? 1 : 0;
+  const int from = Index && first ? 1 : 0;
   for (int slot = from; slot + 1 < seen.count(); ++slot) {
     visitor.require(less(slab, slot, slab, slot + 1), "a slab's keys ascend");
   }
   if (!first && seen.count() > 0) {
     visitor.require(!less(slab, 0, slab, Slab::low), "no key is below its slab's low bound");
-    visitor.require(!Slab::is_index || !less(slab, Slab::low, slab, 0), "an index slab's first key is its low bound");
+    visitor.require(!Index || !less(slab, Slab::low, slab, 0), "an index slab's first key is its low bound");
   }
   if (seen.next() == 0) return;
   const Slab& next = tree.template get<Slab>(seen.next());
@@ -88,8 +88,9 @@ SLABKIT_HD void check_children(const Tree& tree, const typename Tree::index& sla
   }
 }
 
-template <class Slab, class Tree, class Visitor>
+template <bool Index, class Tree, class Visitor>
 SLABKIT_HD void walk_level(const Tree& tree, int level, handle from, handle to, Visitor& visitor) {
+  using Slab = std::conditional_t<Index, typename Tree::index, typename Tree::leaf>;
   for (handle at = from; at != to;) {
     visitor.require(at != 0, "a level's list passes through every slab that the index names");
     if (at == 0) return;
@@ -97,20 +98,20 @@ SLABKIT_HD void walk_level(const Tree& tree, int level, handle from, handle to, 
     const control seen = slab.peek();
     const bool first = at == tree.first_of(level);
     if constexpr (Visitor::checks) {
-      const bool sound = seen.open() && seen.count() <= Slab::slots && (!Slab::is_index || seen.count() > 0);
+      const bool sound = seen.open() && seen.count() <= Slab::slots && (!Index || seen.count() > 0);
       visitor.require(sound, "a linked slab is alive and unlocked, and its count fits");
       if (!sound) return;
-      check_keys(tree, slab, seen, first, visitor);
+      check_keys<Index>(tree, slab, seen, first, visitor);
       if (!first && seen.next() != 0 && !tree.order()(slab.key(Slab::low).value(), tree.template get<Slab>(seen.next()).key(Slab::low).value())) return;
-      if constexpr (Slab::is_index) {
-        if (level == 1) check_children<typename Tree::leaf>(tree, slab, seen, first, visitor);
+      if constexpr (Index) {
+        if (Tree::one_type || level == 1) check_children<typename Tree::leaf>(tree, slab, seen, first, visitor);
         else check_children<typename Tree::index>(tree, slab, seen, first, visitor);
       }
     }
-    if constexpr (!Slab::is_index) {
+    if constexpr (!Index) {
       for (int slot = 0; slot < seen.count(); ++slot) {
         const auto entry = slab.get(slot);
-        visitor.pair(entry.key.value(), entry.item.value());
+        visitor.pair(entry.key.value(), Tree::value_of(entry.item));
       }
     }
     if (!first) visitor.block(&slab, Slab::block_bytes);
@@ -120,9 +121,9 @@ SLABKIT_HD void walk_level(const Tree& tree, int level, handle from, handle to, 
 
 template <class Tree, class Visitor>
 SLABKIT_HD void walk(const Tree& tree, const path<Tree>& from, const path<Tree>& to, Visitor& visitor) {
-  walk_level<typename Tree::leaf>(tree, 0, from.at[0], to.at[0], visitor);
+  walk_level<false>(tree, 0, from.at[0], to.at[0], visitor);
   for (int level = 1; level < Tree::levels; ++level) {
-    walk_level<typename Tree::index>(tree, level, from.at[level], to.at[level], visitor);
+    walk_level<true>(tree, level, from.at[level], to.at[level], visitor);
   }
 }
 
