@@ -150,8 +150,10 @@ def _draw_lines(plot: Axes, chart: Chart, style: Style, changed: Sequence[Point]
         for size in crossover.turns:
             plot.axvline(size, color=style.colour(structure), linestyle=":", linewidth=0.7, zorder=1)
 
-    if _needs_log_scale(_medians_and_errors(chart, chart.points)[0]):
+    medians = _medians_and_errors(chart, chart.points)[0]
+    if _needs_log_scale(medians):
         plot.set_yscale("log")
+        plot.yaxis.set_major_locator(ticker.LogLocator(subs=(1,) if _needs_log_scale(medians, 300) else (1, 3)))
     else:
         plot.set_ylim(0, plot.get_ylim()[1] * 1.05)
     _label_values(plot.yaxis, chart)
@@ -193,7 +195,8 @@ def _draw_bars(plot: Axes, chart: Chart, style: Style, changed: Sequence[Point])
 def _legend(chart: Chart, style: Style, has_changes: bool) -> dict[str, Line2D]:
     entries = {
         structure: Line2D([], [], color=style.colour(structure), marker=style.marker(structure), ms=3.5, lw=1.1)
-        for structure, _ in chart.lines
+        for structure in style.structures
+        if any(point.structure == structure for point in chart.points)
     }
     if len(style.layers) > 1:
         for layer in sorted({layer for _, layer in chart.lines}):
@@ -212,7 +215,10 @@ def draw(chart: Chart, style: Style, changes: Sequence[Change] = ()) -> Figure:
     changed = [point for point in chart.points if point in real]
     legend = _legend(chart, style, bool(changed))
     columns = max(1, min(3, 60 // (max(map(len, legend)) + 7)))
-    title = textwrap.fill(": ".join(filter(None, [chart.experiment, chart.caption])), 54)
+    if len(legend) == 4:
+        columns = min(columns, 2)
+    unbroken = chart.caption.replace(" ", "\N{NO-BREAK SPACE}").replace(",\N{NO-BREAK SPACE}", ", ")
+    title = textwrap.fill(": ".join(filter(None, [chart.experiment, unbroken])), 54)
 
     rows = max(len(chart.points) * 0.16, *(len(chart.case(point)) * 0.13 for point in chart.points))
     cases = len({chart.case(point) for point in chart.points})

@@ -17,13 +17,16 @@ DEVIATIONS = 3.0
 SMALLEST_CHANGE = 0.01
 
 
+def are_apart(first: Samples, second: Samples) -> bool:
+    return first.low > second.high or second.low > first.high
+
+
 def exceeds_noise(first: Samples, second: Samples) -> bool | None:
     """None if there are too few samples to tell."""
     if min(len(first.values), len(second.values)) < FEWEST_SAMPLES:
         return None
-    apart = first.low > second.high or second.low > first.high
     noise = max(DEVIATIONS * math.hypot(first.deviation, second.deviation), SMALLEST_CHANGE * abs(first.median))
-    return apart and abs(first.median - second.median) > noise
+    return are_apart(first, second) and abs(first.median - second.median) > noise
 
 
 @dataclass
@@ -35,13 +38,15 @@ class Crossover:
     holder: Line
     leads_at_first: bool | None  # None if the two are level, within the noise, at every size.
     turns: list[float]
+    has_ties: bool
 
     @property
     def verdict(self) -> str:
         if self.leads_at_first is None:
             return "level, within the noise"
         if not self.turns:
-            return "at every size measured" if self.leads_at_first else "at no size measured"
+            always = "at some sizes, and level at the rest" if self.has_ties else "at every size measured"
+            return always if self.leads_at_first else "at no size measured"
         words = ("up to", "from") if self.leads_at_first else ("from", "up to")
         steps = [f"{words[index % 2]} about {_size_text(size)}" for index, size in enumerate(self.turns)]
         return " ".join(
@@ -68,14 +73,14 @@ def _crossover(chart: Chart, challenger: Line, holder: Line) -> Crossover | None
     leads = [
         (math.log(size), sign * math.log(ours.median / theirs.median))
         for size, ours, theirs in pairs
-        if min(ours.median, theirs.median) > 0 and exceeds_noise(ours, theirs) is not False
+        if min(ours.median, theirs.median) > 0 and are_apart(ours, theirs)
     ]
     turns = [
         math.exp(left + (right - left) * before / (before - after))
         for (left, before), (right, after) in pairwise(leads)
         if (before > 0) != (after > 0)
     ]
-    return Crossover(chart, challenger, holder, leads[0][1] > 0 if leads else None, turns)
+    return Crossover(chart, challenger, holder, leads[0][1] > 0 if leads else None, turns, len(leads) < len(pairs))
 
 
 def _crossovers(chart: Chart, are_rivals: Callable[[str, str], bool]) -> Iterator[Crossover]:

@@ -16,7 +16,7 @@ from .table import write_csv
 
 # The context entries that head the page. The others are listed at its end.
 FACTS = {
-    "device": "Card",
+    "device": "Device",
     "backend": "Backend",
     "keys": "Keys",
     "distinct_keys": "Distinct keys",

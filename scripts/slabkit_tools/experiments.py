@@ -67,11 +67,11 @@ def build_program(name: str, gpu: Gpu | None, parts: Parts) -> Path:
     }
     install.system_packages(*install.HARNESS_PACKAGES)
     with configure("release", gpu, settings) as folder:
-        if set(parts.structures) <= set((folder / "registered/names.txt").read_text().split()):
-            build(folder, [f"{name}-{backend}"])
-            return folder / "bin" / f"{name}-{backend}"
-    # The name is a rival's or a mistake, and only the whole harness can tell which.
-    return build_program(name, gpu, Parts(parts.keys))
+        registered = (folder / "registered/names.txt").read_text().split()
+        if parts.folders and (unknown := [each for each in parts.structures if each not in registered]):
+            raise UserError(f"no map is registered as {', '.join(unknown)}; there are {', '.join(registered)}")
+        build(folder, [f"{name}-{backend}"])
+    return folder / "bin" / f"{name}-{backend}"
 
 
 def parts_needed(arguments: Sequence[str]) -> Parts:
@@ -86,11 +86,11 @@ def parts_needed(arguments: Sequence[str]) -> Parts:
     keys = {key.strip() for lists in named for values in lists for key in values.split(",")}
     keys.update(FILE_KEYS if options.keys else [DEFAULT_KEY])
     is_headline = options.requests in ([], ["headline"]) and not options.list
-    return Parts(
-        [key for key in KEYS if key in keys],
-        [name for names in options.structures for name in names.split(",")],
-        MAP_FOLDERS if is_headline else (),
-    )
+    structures = [name for names in options.structures for name in names.split(",")]
+    requested = [re.match(r"[^/]+/([^/:]+)(/|$)", request) for request in options.requests]
+    if not structures and all(requested):
+        structures = [match[1] for match in requested if match]
+    return Parts([key for key in KEYS if key in keys], structures, MAP_FOLDERS if is_headline else ())
 
 
 def measure(harness: Path, arguments: Sequence[str], file: Path, command: str) -> None:

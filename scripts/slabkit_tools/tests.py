@@ -61,6 +61,8 @@ def main(arguments: Sequence[str]) -> None:
         "CMAKE_COMPILE_WARNING_AS_ERROR": str(bool(os.environ.get("CI"))),
         "Python3_EXECUTABLE": str(install.python_with("report", "test")),
     }
+    if gpu and gpu.problem:
+        settings["CMAKE_CUDA_FLAGS_RELEASE"] = "-O0 -Ofc=max"  # Code that will not run need not be optimised.
     if options.sanitizer:
         selection += ["-L", "^sanitize$"]
     with configure(options.sanitizer or "tests", gpu, settings) as folder:

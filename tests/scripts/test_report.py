@@ -66,12 +66,19 @@ def test_every_point_is_in_a_chart_with_a_file_name_of_its_own(saved):
         ([20, 5, 5, 20], "up to about 130 and from about 2,000 (≈2¹¹)"),
         ([1, 2, 3, 4], "at no size measured"),
         ([11, 12, 13, 14], "at every size measured"),
+        ([10, 10, 13, 14], "at some sizes, and level at the rest"),
         ([9.99, 10.01, 9.99, 10.01], "level, within the noise"),
     ],
 )
 def test_the_rebuild_overtakes_where_the_lines_cross(saved, rebuild, verdict):
     (chart,) = charts_of(points_of(saved(sweep("insert/map", [10] * 4) + sweep("insert/sorted_vector", rebuild))))
     assert [found.verdict for found in findings.rebuild_crossovers(chart)] == [verdict]
+
+
+def test_noisy_samples_that_are_far_apart_still_decide_the_lead(saved):
+    noisy = rows("insert/map/log2_batch:6", [5, 10, 40]) + rows("insert/map/log2_batch:8", [5, 10, 40])
+    (chart,) = charts_of(points_of(saved(noisy + sweep("insert/sorted_vector", [1, 100]))))
+    assert [found.verdict for found in findings.rebuild_crossovers(chart)] == ["from about 130"]
 
 
 def test_a_kernel_overtakes_the_cpu_where_its_time_is_the_shorter(saved):
