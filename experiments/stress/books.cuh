@@ -34,12 +34,9 @@ struct totals {
     a_wrong_key = key;
   }
 
-  /// A thread's own totals fit 32 bits, even summed over a warp.
   SLABKIT_INLINE void add_to(totals* all) const {
-    const auto lanes = tile<Backend>::active();
-    const auto add = [&](std::uint64_t* total, std::uint64_t mine) {
-      const std::uint32_t sum = lanes.sum(static_cast<std::uint32_t>(mine));
-      if (lanes.leads() && sum != 0) Backend::fetch_add(total, sum, relaxed{});
+    const auto add = [](std::uint64_t* total, std::uint64_t mine) {
+      if (mine != 0) Backend::fetch_add(total, mine, relaxed{});
     };
     add(&all->operations, operations);
     add(&all->updates, updates);
