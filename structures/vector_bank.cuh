@@ -33,14 +33,14 @@ class vector_bank_ref {
 
   /// False if the pool is full or there is no such vector. The owner's `wait` reports both.
   [[nodiscard]] SLABKIT_INLINE bool push_back(std::size_t which, const T& item) const {
-    const auto lanes = detail::opaque_tile<Backend>();
+    const auto lanes = tile<Backend>::active();
     T* slot = which < count_ ? vector(which).append().slot : nullptr;
     if (slot != nullptr) {
       *slot = item;
     } else {
       losses& lost = tree_.books().lost;
       std::uint64_t* counter = which < count_ ? &lost.refused : &lost.invalid;
-      tally(detail::peers_at<Backend>(counter), true, counter);
+      tally(callers_of<Backend>(counter), true, counter);
     }
     lanes.sync();  // Lanes that had to wait rejoin the rest, so that their next pushes are combined too.
     return slot != nullptr;

@@ -57,7 +57,7 @@ class sequence_ref {
 
   /// False if the pool is full, which the owner's `wait` also reports.
   [[nodiscard]] SLABKIT_INLINE bool try_push(const T& item) const {
-    const tile<Backend> lanes = peers_at<Backend>(state_);
+    const tile<Backend> lanes = callers_of<Backend>(state_);
     const bool pushed = push_in(lanes, state_->pushes, [&](T* slot, std::uint64_t) { *slot = item; });
     tally(lanes, !pushed, &tree_.books().lost.refused);
     return pushed;
@@ -65,14 +65,14 @@ class sequence_ref {
 
   /// Nothing if the container is empty.
   [[nodiscard]] SLABKIT_INLINE cuda::std::optional<T> try_pop() const {
-    return pop_in(peers_at<Backend>(state_), state_->pops, [](const T&, std::uint32_t) {});
+    return pop_in(callers_of<Backend>(state_), state_->pops, [](const T&, std::uint32_t) {});
   }
 
   // The rest are the bodies of the owner's kernels.
 
   template <class Items>
   [[nodiscard]] SLABKIT_INLINE bool push_next(room& call, Items items) const {
-    return push_in(opaque_tile<Backend>(), call, [&](T* slot, std::uint64_t index) {
+    return push_in(tile<Backend>::active(), call, [&](T* slot, std::uint64_t index) {
       *slot = items[call.served + (index - state_->back_size.word)];
     });
   }
@@ -80,7 +80,7 @@ class sequence_ref {
   template <class Out>
   [[nodiscard]] SLABKIT_INLINE bool pop_next(room& call, Out out) const {
     const auto deliver = [&](const T& item, std::uint32_t rank) { out[call.served + rank] = item; };
-    return pop_in(opaque_tile<Backend>(), call, deliver).has_value();
+    return pop_in(tile<Backend>::active(), call, deliver).has_value();
   }
 
   SLABKIT_INLINE void clear(tile<Backend> lanes) const { state_->ends.clear(tree_, back(), lanes); }

@@ -21,7 +21,6 @@
 #include <cstdint>
 
 #include <slabkit/kernels/tile.cuh>
-#include <slabkit/structures/vector_bank/callers.cuh>
 #include <slabkit/structures/vector_bank/page_tree.cuh>
 #include <slabkit/structures/vector_bank/vector_words.cuh>
 
@@ -144,8 +143,8 @@ class paged_vector {
   /// The door as this lane would have found it alone.
   [[nodiscard]] SLABKIT_INLINE door_word take_ticket() const {
     for (backoff<Backend> wait;;) {
-      const auto lanes = opaque_tile<Backend>();
-      const tile<Backend> peers = peers_at(header_, lanes);
+      const auto lanes = tile<Backend>::active();
+      const tile<Backend> peers(lanes.match(reinterpret_cast<std::uintptr_t>(header_)));
       std::uint64_t first = 0;
       if (peers.leads()) first = Backend::fetch_add(&header_->door, peers.size(), acquire{});
       lanes.sync();
