@@ -42,9 +42,12 @@ class epoch_clock {
   static constexpr std::uint32_t one_pin = 2;
   static constexpr std::uint32_t shards = Backend::on_host ? 4 : 32;
 
-  struct alignas(128) shard {
+  static constexpr std::size_t sector_bytes = 32;
+
+  struct alignas(sector_bytes) shard {
     std::uint32_t arrivals;
     std::uint32_t departures[2];
+    std::byte spacing[Backend::on_host ? 128 : 512];  // An odd number of sectors apart, shards spread over the cache.
   };
 
  public:
@@ -71,7 +74,7 @@ class epoch_clock {
 
     /// The parity of the epoch that this pin joined, for `epoch_clock::joined`.
     [[nodiscard]] SLABKIT_INLINE std::uint32_t parity() const {
-      return reinterpret_cast<std::uintptr_t>(departures_) % sizeof(shard) == offsetof(shard, departures) ? 0 : 1;
+      return reinterpret_cast<std::uintptr_t>(departures_) % sector_bytes == offsetof(shard, departures) ? 0 : 1;
     }
 
    private:
@@ -140,7 +143,7 @@ class epoch_clock {
   }
 
   shard shards_[shards];
-  std::uint32_t now_;
+  alignas(128) std::uint32_t now_;
   std::uint32_t advancing_;
   std::uint32_t arrived_[2];  // By parity, over all closed epochs.
 };

@@ -14,6 +14,9 @@ SLABKIT_INLINE T least(T one, T other) {
   return one < other ? one : other;
 }
 
+/// Rounded down. `number` is not zero.
+SLABKIT_INLINE int log2_of(std::uint32_t number) { return 31 - cuda::std::countl_zero(number); }
+
 /// The lowest `count` bits, or all 32.
 SLABKIT_INLINE std::uint32_t low_bits(std::uint32_t count) { return count < 32 ? ~(~0U << count) : ~0U; }
 

@@ -1,4 +1,4 @@
-// Two ways to name several blocks of one page.
+// Two ways to name several blocks of one class.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 namespace slabkit::detail {
 
-/// Consecutive blocks. A block's *handle* is its offset in the pool, in units of the smallest block.
+/// Consecutive blocks, which may go on into the next page. A block's *handle* is its offset in the pool, in units of the smallest block.
 struct block_run {
   std::uint32_t first = 0;
   std::uint32_t count = 0;

@@ -43,7 +43,7 @@ class checked_calls {
     const block_set freed = block_set::only(pool.map().index_of(pool.handle_of(block), size));
     Backend::note_freed(block, size.bytes());
     if ((Backend::fetch_and(holder.used(freed.group), ~freed.mask, release{}) & freed.mask) == 0) double_free(pool, block);
-    pool.map().vacant().insert(holder.number());
+    holder.announce(size);
   }
 
   /// The class of `block` if it is allocated and not retired. Otherwise none, and the misuse is recorded.

@@ -20,10 +20,14 @@ namespace slabkit::detail {
 struct pool_tuning {
   /// A search takes this many blocks for the warp's list, or the second number if many lanes are asking,
   static constexpr std::uint32_t narrow_refill = 128;
-  static constexpr std::uint32_t wide_refill = 1024;
+  static constexpr std::uint32_t wide_refill = 4096;
   static constexpr std::uint32_t wide_request = 16;
   /// but so little that all the lists of one class together hold about this fraction of the pool at most.
   static constexpr std::uint32_t listed_fraction = 8;
+  /// In a pool so large that this allows a whole page, it takes up to this many, since they leave no gaps behind.
+  static constexpr std::uint32_t most_pages = 4;
+  /// How often a claim looks elsewhere in its page before it moves on.
+  static constexpr int tries_per_page = 2;
   /// Lanes that find a shorter run than this search for the rest of their blocks one by one.
   static constexpr std::uint32_t shortest_team_run = 4;
   /// A list whose count has gone this far below zero is reset, long before it can wrap round.
@@ -34,8 +38,9 @@ struct pool_tuning {
   static constexpr int rounds_when_full = 8;
   /// One retirement in about this many tries to advance the epoch.
   static constexpr std::uint32_t retirements_per_advance = 8;
-  /// How often `collect` pauses for other threads' pins before it gives up.
-  static constexpr int collect_pauses = 48;
+  /// How often `collect` pauses for other threads' pins before it gives up: about 4 ms on the GPU.
+  template <class Backend>
+  static constexpr int collect_pauses = Backend::on_host ? 48 : 1024;
 };
 
 inline constexpr std::uint32_t region_pages = 64;
@@ -49,6 +54,7 @@ static_assert(size_class::ids + waiting_sets <= page_sets);
 struct page_record {
   alignas(16) std::uint32_t used[page_groups];  // A bit for each block that is allocated, retired or in a list.
   std::uint64_t retired[page_groups];
+  std::byte stagger[64];  // Or short bitmaps would all lie in the same half of their cache lines.
 };
 
 struct alignas(128) region_record {

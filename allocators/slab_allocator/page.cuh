@@ -8,7 +8,7 @@
 // claimer reopens the header, which makes the converter's last CAS fail, or the claimer finds another class and clears
 // its bits again. A converted page is `fresh`, and not converted again, until its converter has had its turn.
 //
-// Once every call has returned, an empty page is in `vacant`, and any other page with room is in `vacant` or in its
+// Once every call has returned, an empty page is in `vacant`, and a page that has a class and room is in that
 // class's `partial`. A release inserts the page when its group stops being full or becomes empty; searches erase it.
 #pragma once
 
@@ -62,8 +62,14 @@ class page {
   /// The class of a page in which the caller holds a block. It cannot have changed since that block's allocation.
   [[nodiscard]] SLABKIT_INLINE size_class held_size() const { return page_header{Backend::load_hint(pool_.header(number_))}.size(); }
 
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t room_in(std::uint32_t group, size_class size) const {
-    return valid(group, size) & ~Backend::load(used(group), relaxed{});
+  /// The bits of the `chunk_groups` groups from `first`, which is a multiple of that.
+  [[nodiscard]] SLABKIT_INLINE chunk<std::uint32_t> used_from(std::uint32_t first) const {
+    return Backend::load(reinterpret_cast<const chunk<std::uint32_t>*>(used(first)), relaxed{});
+  }
+
+  /// The bits of a group that stand for blocks.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t valid(std::uint32_t group, size_class size) const {
+    return low_bits(blocks(size) - least(group * group_blocks, blocks(size)));
   }
 
   /// Reads the whole bitmap. Of the groups with room it prefers the last that is not after `start`.
@@ -71,7 +77,7 @@ class page {
     survey seen{no_group, true};
     SLABKIT_ROLLED
     for (std::uint32_t first = 0; first * group_blocks < blocks(size); first += chunk_groups) {
-      const auto loaded = Backend::load(reinterpret_cast<const chunk<std::uint32_t>*>(used(first)), relaxed{});
+      const auto loaded = used_from(first);
       std::uint32_t marked = 0;
       for (const std::uint32_t word : loaded.words) marked += cuda::std::popcount(word);
       const bool has_room = marked < least(blocks(size) - (first * group_blocks), chunk_groups * group_blocks);
@@ -102,54 +108,54 @@ class page {
   /// Sets the bits of `wanted`, and returns those that were set already. The rest are the caller's after `confirm`.
   [[nodiscard]] SLABKIT_INLINE std::uint32_t mark(block_set wanted) const { return Backend::fetch_or(used(wanted.group), wanted.mask, relaxed{}); }
 
-  /// Opens the page, and says whether its class is `size`.
-  [[nodiscard]] SLABKIT_INLINE bool confirm(size_class size) const {
-    Backend::fence(seq_cst{});  // Also pairs with the release of the marked blocks.
-    while (true) {
-      page_header seen = header();
-      if (seen.size() != size) return false;
-      if (seen.is(page_header::open) || change(seen, page_header::open, size)) return true;
+  /// For a caller that has marked the group before `next`: marks up to `most` groups from there, as long as they are
+  /// wholly free. Returns their number.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t mark_groups(std::uint32_t next, std::uint32_t most) const {
+    constexpr std::uint32_t batch = 8;  // Atomics in flight at once.
+    SLABKIT_ROLLED
+    for (std::uint32_t done = 0; done < most; done += batch) {
+      std::uint32_t* const words = used(next + done);
+      std::uint32_t before[batch];
+      SLABKIT_UNROLL
+      for (std::uint32_t i = 0; i < batch; ++i) {
+        before[i] = done + i < most ? 0 : whole_group;
+        if (before[i] == 0) Backend::compare_exchange(words + i, before[i], whole_group, relaxed{});
+      }
+      std::uint32_t won = 0;
+      SLABKIT_UNROLL
+      for (std::uint32_t i = 0; i < batch; ++i) won |= before[i] == 0 ? 1U << i : 0U;
+      if (won == low_bits(batch)) continue;
+      const std::uint32_t adjoining = cuda::std::countr_one(won);
+      SLABKIT_ROLLED
+      for (won &= won + 1; won != 0; won &= won - 1) unmark({next + done + cuda::std::countr_zero(won), whole_group});
+      return done + adjoining;
     }
+    return most;
+  }
+
+  /// Opens the page, and says whether its class is `size`. It acquires the marked blocks' releases, and is also the
+  /// release that passes them on to a list. `earlier` is a header that the caller has read, if any.
+  [[nodiscard]] SLABKIT_INLINE bool confirm(size_class size, page_header earlier) const {
+    Backend::fence(seq_cst{});
+    page_header seen = header();
+    if (earlier.size() && seen.word != earlier.word) Backend::fence(release{});  // It may have been converted since.
+    while (seen.size() == size && !seen.is(page_header::open) && !change(seen, page_header::open, size)) {
+      Backend::fence(acq_rel{});
+    }
+    return seen.size() == size;
   }
 
   /// Clears bits that were marked and not used, whatever class the page has by now.
   SLABKIT_INLINE void unmark(block_set marked) const {
     Backend::reached("allocator.unmark");
     Backend::fetch_and(used(marked.group), ~marked.mask, relaxed{});
-    pool_.vacant().insert(number_);
+    // Either this sees a new class, or whoever reads that class sees the bits clear.
+    announce(page_header{Backend::fetch_or(pool_.header(number_), 0U, release{})}.size());
   }
 
-  /// For a caller that holds a block here: takes groups from `next` on while they are wholly free, up to `most`, which
-  /// is below 32. Returns their number.
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t take_groups(std::uint32_t next, std::uint32_t most) const {
-    constexpr std::uint32_t batch = 4;  // Atomics in flight at once.
-    std::uint32_t* const words = used(next);
-    std::uint32_t won = 0;
-    SLABKIT_ROLLED
-    for (std::uint32_t first = 0; first < most && won == low_bits(first); first += batch) {
-      std::uint32_t before[batch];
-      SLABKIT_UNROLL
-      for (std::uint32_t i = 0; i < batch; ++i) {
-        before[i] = first + i < most ? 0 : whole_group;
-        if (before[i] == 0) Backend::compare_exchange(words + first + i, before[i], whole_group, relaxed{});
-      }
-      SLABKIT_UNROLL
-      for (std::uint32_t i = 0; i < batch; ++i) won |= (before[i] == 0 ? 1U : 0U) << (first + i);
-    }
-    Backend::fence(acquire{});  // Pairs with the release of those groups' blocks.
-    const std::uint32_t adjoining = cuda::std::countr_one(won);
-    SLABKIT_ROLLED
-    for (won &= won + 1; won != 0; won &= won - 1) unmark({next + cuda::std::countr_zero(won), whole_group});
-    return adjoining;
-  }
-
-  /// Moves the page out of `vacant`, once the caller holds `count` of its blocks.
-  SLABKIT_INLINE void occupy(std::uint32_t count, size_class size) const {
-    const bool has_room = count != blocks(size);
-    if (has_room) pool_.partial(size).insert(number_);  // So that it is in one of the sets at every moment.
-    pool_.vacant().erase(number_);
-    if (has_room) pool_.partial(size).insert(number_);  // In case a release has relied on `vacant` meanwhile.
-    else pool_.partial(size).erase(number_);
+  /// Tells searches that the page may have room, and may be empty.
+  SLABKIT_INLINE void announce(size_class size, bool has_room = true, bool may_be_empty = true) const {
+    pool_.partial(size).insert_beside(pool_.vacant(), number_, has_room, may_be_empty);
   }
 
   /// A release fence must come between the blocks' last use and this.
@@ -157,30 +163,36 @@ class page {
     const std::uint32_t before = Backend::fetch_and(used(freed.group), ~freed.mask, relaxed{});
     const bool emptied = (before & ~freed.mask) == 0;
     const bool was_full = (valid(freed.group, size) & ~before) == 0;
-    if (emptied || was_full) pool_.partial(emptied ? size_class{} : size).insert(number_);
+    if (emptied || was_full) announce(size, was_full, emptied);
+  }
+
+  /// Clears the bits of `count` blocks from number `first` on, without announcing it.
+  SLABKIT_INLINE void clear(std::uint32_t first, std::uint32_t count) const {
+    SLABKIT_ROLLED
+    for (std::uint32_t index = first; index < first + count; index = (index | (group_blocks - 1)) + 1) {
+      const std::uint32_t mask = low_bits(first + count - index) << (index % group_blocks);
+      Backend::fetch_and(used(index / group_blocks), ~mask, relaxed{});
+    }
   }
 
   /// Frees a run that the caller has acquired.
-  SLABKIT_INLINE void release_run(block_run run, size_class size) const {
+  SLABKIT_INLINE static void release_run(pool_map<Backend> pool, block_run run, size_class size) {
     Backend::fence(release{});
-    const std::uint32_t first = pool_.index_of(run.first, size);
     SLABKIT_ROLLED
-    for (std::uint32_t index = first; index < first + run.count; index = (index | (group_blocks - 1)) + 1) {
-      const std::uint32_t mask = low_bits(first + run.count - index) << (index % group_blocks);
-      Backend::fetch_and(used(index / group_blocks), ~mask, relaxed{});
+    while (run.count != 0) {
+      const page holder(pool, pool.page_of(run.first));
+      const std::uint32_t first = pool.index_of(run.first, size);
+      const std::uint32_t count = least(run.count, holder.blocks(size) - first);
+      holder.clear(first, count);
+      holder.announce(size);
+      run = run.after(count, size);
     }
-    pool_.vacant().insert(number_);
   }
 
   /// Moves the page from `partial(from)`, where it seems not to belong, to where it does.
   SLABKIT_NOINLINE static void refile(page self, size_class from) { self.move_from(from); }
 
  private:
-  /// The bits of one of the class's groups that stand for blocks.
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t valid(std::uint32_t group, size_class size) const {
-    return low_bits(blocks(size) - (group * group_blocks));
-  }
-
   /// Either way `seen` becomes the header that the page has now.
   SLABKIT_INLINE bool change(page_header& seen, page_header::state next, size_class size) const {
     const page_header desired = seen.then(next, size);
@@ -189,16 +201,12 @@ class page {
     return true;
   }
 
-  /// A vacant page is also filed before it is erased, so that it is in one of the sets at every moment.
   SLABKIT_INLINE void move_from(size_class from) const {
-    SLABKIT_ROLLED
-    for (int pass = from ? 1 : 0; pass < 2; ++pass) {
-      if (pass == 1) pool_.partial(from).erase(number_);
-      const page_header seen = header();
-      const survey found = seen.size() ? look(seen.size()) : survey{0, true};
-      const bool is_vacant = found.empty && !seen.is(page_header::fresh);
-      if (is_vacant || found.room_near != no_group) pool_.partial(is_vacant ? size_class{} : seen.size()).insert(number_);
-    }
+    pool_.partial(from).erase(number_);
+    const page_header seen = header();
+    const survey found = seen.size() ? look(seen.size()) : survey{0, true};
+    const bool is_vacant = found.empty && !seen.is(page_header::fresh);
+    if (is_vacant || found.room_near != no_group) announce(seen.size(), found.room_near != no_group, is_vacant);
   }
 
   pool_map<Backend> pool_;

@@ -22,6 +22,7 @@ class slab_allocator_ref {
   using size_class = detail::size_class;
   using block_run = detail::block_run;
   using warp_list = detail::warp_list<Backend>;
+  using search = detail::search<Backend>;
   using page = detail::page<Backend>;
 
  public:
@@ -112,22 +113,26 @@ class slab_allocator_ref {
   SLABKIT_NOINLINE static std::uint32_t refill(map pool, bool has_lists, tile<Backend> lanes, tile<Backend> team, size_class size,
                                                std::uint32_t handle, std::int32_t listed) {
     if (listed < pool_tuning::lowest_list_count) warp_list::spill(pool, warp_list(pool, pool.home(), size).number());
+    const int pool_bits = detail::log2_of(pool.end_page() | 1);
     bool seeking = handle == no_block;
+    bool sparse = false;
     for (lane_mask seekers = lanes.ballot(seeking); seekers != 0; seekers = lanes.ballot(seeking)) {
       team = tile<Backend>(team.mask() & seekers);
       block_run run;
       const bool alone = !seeking || team.mask() == 0;
       if (seeking && (alone || team.leads())) {
-        detail::request asked(size, alone ? 1 : team.size());
+        detail::request asked(size, alone ? 1 : team.size(), pool_bits);
         asked.set(detail::request::with_surplus, has_lists && !alone);
         asked.set(detail::request::scattered, alone);
-        run = detail::search<Backend>::find(pool, asked, listed);
+        asked.set(detail::request::roaming, sparse);
+        run = search::find(pool, asked, listed);
       }
       lanes.sync();
       run = lanes.shuffle(run, alone ? lanes.lane() : team.leader());
       const std::uint32_t rank = alone ? 0 : team.rank();
       if (rank < run.count) handle = run.at(rank, size);
-      seeking = rank >= run.count && run.count != 0;
+      sparse = run.count == 0 && run.first == search::too_sparse;
+      seeking = rank >= run.count && (run.count != 0 || sparse);
       if (run.count < pool_tuning::shortest_team_run) team = tile<Backend>(0);
     }
     return handle;

@@ -83,8 +83,7 @@ class retired_blocks {
     if (early) pool.waiting(since).insert(number);
     if (freed) {
       Backend::reached("allocator.sweep");
-      pool.partial(size).insert(number);
-      pool.vacant().insert(number);
+      swept.announce(size);
     }
     return freed;
   }
@@ -125,7 +124,7 @@ class retired_blocks {
     const epoch start = clock().now();
     bool freed = false;
     backoff<Backend> pause;
-    for (int pauses = 0; pauses < pool_tuning::collect_pauses;) {
+    for (int pauses = 0; pauses < pool_tuning::collect_pauses<Backend>;) {
       const reclaimed result = reclaim(start);
       if (result == reclaimed::nothing_left) break;
       freed |= result == reclaimed::some;

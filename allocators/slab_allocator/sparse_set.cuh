@@ -29,11 +29,26 @@ class sparse_set {
   [[nodiscard]] SLABKIT_INLINE std::uint64_t leaf(std::uint32_t index) const { return read(0, index); }
 
   SLABKIT_INLINE void insert(std::uint32_t member) const { insert_leaf(member / 64, bit(member)); }
-  SLABKIT_INLINE void insert_leaf(std::uint32_t index, std::uint64_t members) const { raise(0, index, members); }
+  SLABKIT_INLINE void insert_leaf(std::uint32_t index, std::uint64_t members) const {
+    Backend::fence(release{});
+    summarize(index, add(0, index, members) == 0);
+  }
+
+  /// Inserts into this set if `here`, and into `other` if `there`, in the time of one insertion.
+  SLABKIT_INLINE void insert_beside(sparse_set other, std::uint32_t member, bool here, bool there) const {
+    Backend::fence(release{});
+    const std::uint64_t before_here = here ? add(0, member / 64, bit(member)) : 1;
+    const std::uint64_t before_there = there ? other.add(0, member / 64, bit(member)) : 1;
+    summarize(member / 64, before_here == 0);
+    other.summarize(member / 64, before_there == 0);
+  }
 
   SLABKIT_INLINE void erase(std::uint32_t member) const {
     Backend::fetch_and(words_.at(0, member / 64), ~bit(member), acquire{});
   }
+
+  /// For a member that cannot come to belong again until after the caller's next release.
+  SLABKIT_INLINE void discard(std::uint32_t member) const { Backend::fetch_and(words_.at(0, member / 64), ~bit(member), relaxed{}); }
 
   /// The least member that is at least `from`, or `no_member`.
   [[nodiscard]] SLABKIT_INLINE std::uint32_t next(std::uint32_t from) const {
@@ -85,20 +100,23 @@ class sparse_set {
     return Backend::load(words_.at(level, index), relaxed{});
   }
 
-  SLABKIT_INLINE void raise(int level, std::uint32_t index, std::uint64_t bits) const {
-    SLABKIT_UNROLL
-    for (int at = 0; at <= top; ++at) {
-      if (at < level) continue;
-      if (Backend::fetch_or(words_.at(at, index), bits, release{}) != 0) return;
-      bits = bit(index);
-      index /= 64;
+  [[nodiscard]] SLABKIT_INLINE std::uint64_t add(int level, std::uint32_t index, std::uint64_t bits) const {
+    return Backend::fetch_or(words_.at(level, index), bits, relaxed{});
+  }
+
+  /// Enters a word in the summaries above it, if it `is_new` there.
+  SLABKIT_INLINE void summarize(std::uint32_t index, bool is_new, int level = 0) const {
+    SLABKIT_ROLLED
+    for (; is_new && level != top; index /= 64) {
+      Backend::fence(release{});
+      is_new = add(++level, index / 64, bit(index)) == 0;
     }
   }
 
   /// Takes a word that was seen empty out of the summary above it.
   SLABKIT_INLINE void prune(int level, std::uint32_t index) const {
     Backend::fetch_and(words_.at(level + 1, index / 64), ~bit(index), acquire{});
-    if (read(level, index) != 0) raise(level + 1, index / 64, bit(index));
+    summarize(index, read(level, index) != 0, level);
   }
 
   Words words_;

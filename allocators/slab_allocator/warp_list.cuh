@@ -67,7 +67,7 @@ class warp_list {
   /// Returns any warp's list to its page, and says whether that freed a block.
   SLABKIT_INLINE bool spill() const {
     const list_word held{Backend::exchange(word(), 0, acquire{})};
-    if (held.count() > 0) page<Backend>(pool_, pool_.page_of(held.last())).release_run(held.run(size_), size_);
+    if (held.count() > 0) page<Backend>::release_run(pool_, held.run(size_), size_);
     pool_.listed().erase(number());
     if (peek().is_listed()) pool_.listed().insert(number());
     return held.count() > 0;

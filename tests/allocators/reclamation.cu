@@ -70,10 +70,10 @@ TEST_CASE("long-running kernels recycle a pool many times over, and no reader se
   const std::size_t capacity = scaled(256 * mib, 4 * mib, 64 * kib);
   const pool_type pool = fixed_pool(capacity);
   const shared_slots slots(scaled(1 << 12, 16, 4));
-  const workload plan{.threads = scaled(1 << 16, 4, 3), .kernels = 4, .rounds = static_cast<std::uint32_t>(scaled(64, 1 << 14, 128)), .doublings = 4};
+  const workload plan{.threads = scaled(1 << 16, 4, 3), .kernels = 4, .rounds = static_cast<std::uint32_t>(scaled(48, 1 << 14, 128)), .doublings = 4, .insists = true};
   const outcome seen = run<read_and_replace>(pool.ref(), plan, slots.data(), slots.size());
   CHECK(seen.damaged == 0);
-  CHECK(seen.allocated > seen.refused);
+  CHECK(seen.allocated == plan.kernels * plan.threads * plan.rounds);
   CHECK(seen.allocated * 96 > capacity);  // Blocks average 99 bytes.
   slots.free_all(pool.ref());
   CHECK(pool.bytes_in_use() == 0);

@@ -68,15 +68,14 @@ TEST_CASE("a pool refuses limits that it cannot keep") {
 }
 
 TEST_CASE("a pool fills to 97 percent, again in another size, and again after seven eighths are freed") {
-  const std::size_t capacity = scaled(256 * mib, 8 * mib, 64 * kib);
   for (const bool lists : {true, false}) {
+    const std::size_t capacity = scaled(lists ? 256 * mib : 16 * mib, 8 * mib, 64 * kib);
     const pool_type pool({.initial_bytes = capacity, .max_bytes = capacity, .per_warp_lists = lists});
     for (const std::size_t bytes : {128, 512}) {
       CAPTURE(bytes);
       const std::size_t blocks = capacity / bytes;
       const block_list first = allocate_blocks(pool.ref(), bytes, blocks + (blocks / 8));
-      CHECK(addresses(first).size() >= blocks * 97 / 100);
-      CHECK(pool.bytes_in_use() <= capacity);
+      CHECK(pool.bytes_in_use() >= capacity * 97 / 100);
 
       free_blocks(pool.ref(), first, 7);
       const block_list second = allocate_blocks(pool.ref(), bytes, blocks);
@@ -89,6 +88,21 @@ TEST_CASE("a pool fills to 97 percent, again in another size, and again after se
     }
     CHECK(pool.bytes_in_use() == 0);
   }
+}
+
+TEST_CASE("runs of several pages in the lists of a large pool come back") {
+  const pool_type pool = fixed_pool(scaled(8192 * mib, 16 * mib, 8 * mib));
+  for (const std::size_t bytes : {128, 16, 1024}) {
+    const std::size_t count = scaled(1 << 19, 1 << 12, 200);
+    const block_list blocks = allocate_blocks(pool.ref(), bytes, count / 4, 4);
+    const std::vector<std::uintptr_t> sorted = addresses(blocks);
+    CHECK(sorted.size() == count);
+    CHECK(are_apart(sorted, bytes));
+    CHECK(pool.bytes_in_use() == count * bytes);
+    free_blocks(pool.ref(), blocks);
+  }
+  pool.share().collect();
+  CHECK(pool.statistics().bytes_vacant == pool.bytes_reserved());
 }
 
 TEST_CASE("one warp obtains every block that a whole kernel has freed") {

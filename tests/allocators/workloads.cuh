@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <vector>
 
 #include <slabkit/allocators/slab_allocator.cuh>
@@ -57,7 +58,13 @@ inline std::vector<std::uintptr_t> addresses(const auto&... lists) {
       if (block != nullptr) all.push_back(reinterpret_cast<std::uintptr_t>(block));
     }
   }
-  std::ranges::sort(all);
+  // The C library's sort is fast even when the tests are not optimized.
+  const auto compare = [](const void* one, const void* other) {
+    const std::uintptr_t left = *static_cast<const std::uintptr_t*>(one);
+    const std::uintptr_t right = *static_cast<const std::uintptr_t*>(other);
+    return (left > right ? 1 : 0) - (left < right ? 1 : 0);
+  };
+  if (!all.empty()) std::qsort(all.data(), all.size(), sizeof(std::uintptr_t), compare);
   return all;
 }
 
@@ -123,6 +130,7 @@ struct workload {
   std::uint32_t rounds = 1;
   std::uint32_t doublings = 0;  ///< Of the largest size over 16 B.
   std::uint32_t seed = 0;
+  bool insists = false;  ///< Whether `read_and_replace` repeats a round until it gets a block.
 };
 
 /// Where a workload's kernel starts numbering the blocks that it makes.
@@ -163,10 +171,11 @@ struct read_and_replace {
   SLABKIT_HD void operator()(std::size_t thread) const {
     for (std::uint32_t round = 0; round < part.plan.rounds; ++round) {
       const std::uint32_t owner = part.owner(thread, round);
-      bool refused = false;
-      if ((round + (thread / 32)) % 2 == 0) refused = step(part.pool.pin(), owner);
-      else refused = step(part.pool.pin(tile<Backend>::active()), owner);
-      if (refused) part.pool.collect();
+      const bool as_tile = (round + (thread / 32)) % 2 == 1;
+      while (as_tile ? step(part.pool.pin(tile<Backend>::active()), owner) : step(part.pool.pin(), owner)) {
+        part.pool.collect();
+        if (!part.plan.insists) break;
+      }
     }
   }
 
@@ -175,6 +184,7 @@ struct read_and_replace {
     return stamped_block(reinterpret_cast<void*>(address));  // NOLINT(performance-no-int-to-ptr)
   }
 
+  /// Says whether the pool refused.
   [[nodiscard]] SLABKIT_HD bool step(const pool_ref::guard& guard, std::uint32_t owner) const {
     const stamped_block read = at(Backend::load(&slots[scramble(~owner) % slot_count], acquire{}));
     const std::uint32_t read_owner = read.owner();
