@@ -13,7 +13,7 @@ slabkit_register(slab_multimap slabkit/structures/slab_map.cuh "slabkit::slab_mu
 slabkit_register(sorted_vector slabkit/structures/sorted_vector.cuh "slabkit::sorted_vector<Key, Value, Backend, Compare>")
 
 set(link_paths retry restart node_unused already_unlinked)
-set(tower_paths ${link_paths} left_behind left_to_inserter tower_abandoned erase_lost erase_in_turns shortened)
+set(tower_paths ${link_paths} left_behind search_postponed left_to_inserter tower_abandoned erase_lost erase_in_turns shortened)
 list(TRANSFORM link_paths PREPEND skip_list.)
 list(TRANSFORM tower_paths PREPEND skip_list.)
 slabkit_register(skip_list slabkit/structures/skip_list.cuh "slabkit::skip_list<Key, Value, Backend, Compare>"

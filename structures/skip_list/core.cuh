@@ -41,7 +41,7 @@ class core {
   }
 
   static bool sorts(std::size_t batch, std::size_t size) {
-    return batch >= Tuning::large_batch || (batch >= Tuning::small_batch && batch >= size / Tuning::pairs_a_sorted_key);
+    return batch >= Tuning::smallest_sorted_batch && batch >= size / Tuning::pairs_a_sorted_key;
   }
 
   SLABKIT_INLINE cuda::std::optional<Value> find(context<Backend>& /*call*/, const Key& key) const {

@@ -36,9 +36,17 @@ class editor {
   [[nodiscard]] SLABKIT_INLINE window locate() const { return cursor_.locate(0); }
 
   SLABKIT_INLINE insertion<mapped_type> insert(const mapped_type& value) {
-    const insertion<mapped_type> result = join_bottom(value);
-    if (result.status == status::inserted) raise();
-    return result;
+    const window at = locate();
+    handle rival = at.match();
+    if (rival == no_node) {
+      spare_ = list_.allocate(call_, cursor_.key(), at.last);
+      if (!spare_) return {status::out_of_memory, value};
+      list_.set_pair(spare_.node, cursor_.key(), value);
+      rival = join_levels(0);
+    }
+    if (rival != no_node) return {status::present, list_.value(rival)};
+    finish_tower();
+    return {status::inserted, value};
   }
 
   /// Starts with `node`, which a search found under this pin.
@@ -68,7 +76,8 @@ class editor {
       const link replaced = was.redirected(cursor_.link_to(spare_.node)).marked();
       if (!backend_type::compare_exchange(list_.link_word(node, 0), was.word, replaced.word, acq_rel{})) continue;
       hand_over(victim, was);
-      raise();
+      join_levels(1);
+      finish_tower();
       return status::assigned;
     }
     backend_type::reached("skip_list.replace_lost");
@@ -90,51 +99,42 @@ class editor {
     return swung;
   }
 
-  SLABKIT_INLINE insertion<mapped_type> join_bottom(const mapped_type& value) {
+  /// Links the spare node from `level` up, and stops early if it turns out to be leaving. If another node has the key
+  /// at level 0, it links nothing and gives that node.
+  ///
+  /// One loop serves all levels, so that a lane builds its tower while others still contend for level 0. If it waited
+  /// for them, a burst of insertions would make a long list with nothing above it.
+  SLABKIT_INLINE handle join_levels(int level) {
     const in_step<backend_type> together;
-    for (;;) {
-      const window at = locate();
-      if (at.found) return {status::present, list_.value(at.match())};
-      if (!spare_) {
-        spare_ = list_.allocate(call_, cursor_.key(), at.last);
-        if (!spare_) return {status::out_of_memory, value};
-        list_.set_pair(spare_.node, cursor_.key(), value);
+    for (link own = spare_.blank(level); level < spare_.height;) {
+      const window at = cursor_.try_locate(level);
+      if (at.gave_up()) continue;
+      if (at.found && level == 0) return at.match();
+      // A node with the same key can now only be a later one, and only a mark can have changed this one's link.
+      const link aimed = own.redirected(at.next);
+      if (at.found || !backend_type::compare_exchange(list_.link_word(spare_.node, level), own.word, aimed.word, relaxed{})) {
+        backend_type::reached("skip_list.tower_abandoned");
+        break;
       }
-      list_.set_link(spare_, 0, at.next);
-      if (swing(at, 0, cursor_.link_to(spare_.node))) return {status::inserted, value};
+      own = swing(at, level, cursor_.link_to(spare_.node)) ? spare_.blank(++level) : aimed;
     }
+    return no_node;
   }
 
-  /// Links the upper levels of the spare node, which has just joined level 0.
-  SLABKIT_INLINE void raise() {
+  /// The spare node is in the list, and will join no more levels.
+  SLABKIT_INLINE void finish_tower() {
     const tower fresh = spare_;
     spare_ = {};
     if (List::levels == 1 || fresh.height == 1) return;
-    list_.note_level(fresh.height - 1);
-    join_upper_levels(fresh);
     const link was{backend_type::fetch_and(list_.link_word(fresh.node, 0), ~link::rising, acq_rel{})};
     if (was.is_marked()) dispose(fresh);
-  }
-
-  /// Stops early if the node turns out to be leaving.
-  SLABKIT_INLINE void join_upper_levels(tower fresh) const {
-    const in_step<backend_type> together;
-    link own = fresh.blank(1);
-    for (int level = 1; level < fresh.height;) {
-      const window at = cursor_.locate(level);
-      const link aimed = own.redirected(at.next);
-      // A node with the same key can only be a later one, and nothing but a mark can have changed this one's link.
-      if (at.found || !backend_type::compare_exchange(list_.link_word(fresh.node, level), own.word, aimed.word, relaxed{})) {
-        return backend_type::reached("skip_list.tower_abandoned");
-      }
-      own = swing(at, level, cursor_.link_to(fresh.node)) ? fresh.blank(++level) : aimed;
-    }
   }
 
   [[nodiscard]] SLABKIT_INLINE tower mark_upper_levels(handle node) const {
     const in_step<backend_type> together;
     const tower victim = list_.tower_of(node);
     together.lanes().sync();
+    SLABKIT_ROLLED
     for (int level = victim.height - 1; level > 0; --level) {
       backend_type::fetch_or(list_.link_word(node, level), link::mark, release{});
     }
@@ -142,22 +142,23 @@ class editor {
   }
 
   /// For the thread that marked level 0, whose link `was` unmarked until then.
-  SLABKIT_INLINE void hand_over(tower victim, link was) const {
+  SLABKIT_INLINE void hand_over(tower victim, link was) {
     if (was.is_rising()) backend_type::reached("skip_list.left_to_inserter");
     else dispose(victim);
   }
 
   /// The node is marked on every level, and will join no more.
-  SLABKIT_INLINE void dispose(tower victim) const {
+  SLABKIT_INLINE void dispose(tower victim) {
     unlink(victim);
     call_.retire(list_.block(victim.node), List::bytes(victim.height));
   }
 
   /// Wherever the node is still linked, it is in its key's window.
-  SLABKIT_INLINE void unlink(tower victim) const {
+  SLABKIT_INLINE void unlink(tower victim) {
     const in_step<backend_type> together;
     for (int level = victim.height - 1; level >= 0;) {
-      const window at = cursor_.locate(level);
+      const window at = cursor_.try_locate(level);
+      if (at.gave_up()) continue;
       if (!at.has_marked_nodes()) backend_type::reached("skip_list.already_unlinked");
       if (!at.has_marked_nodes() || swing(at, level, at.next)) --level;
     }

@@ -75,6 +75,7 @@ class nodes {
 
   [[nodiscard]] SLABKIT_INLINE tower tower_of(handle node) const {
     int level = 0;
+    SLABKIT_ROLLED
     while (level < levels - 1 && !link{Backend::load(link_word(node, level), relaxed{})}.is_top()) ++level;
     return {node, level + 1};
   }
@@ -84,7 +85,7 @@ class nodes {
     else return static_cast<int>(Backend::load(&field<state>(head_, 0)->highest_level, relaxed{}));
   }
 
-  /// A node of random height whose upper links lead nowhere, or none if the pool is full.
+  /// A node of random height whose links lead nowhere, or none if the pool is full.
   [[nodiscard]] SLABKIT_INLINE tower allocate(context<Backend>& call, const Key& key, handle neighbour) const {
     int height = height_for(key, neighbour);
     void* memory = nullptr;
@@ -94,7 +95,9 @@ class nodes {
       height = 1;
     }
     const tower fresh{handle_of(memory), height};
-    for (int level = 1; level < height; ++level) set_link(fresh, level, {});
+    SLABKIT_ROLLED
+    for (int level = 0; level < height; ++level) set_link(fresh, level, {});
+    if (height - 1 > highest_level()) Backend::fetch_max(&field<state>(head_, 0)->highest_level, height - 1, relaxed{});
     return fresh;
   }
 
@@ -107,10 +110,6 @@ class nodes {
 
   SLABKIT_INLINE void set_link(tower fresh, int level, link next) const {
     Backend::store(link_word(fresh.node, level), fresh.blank(level).redirected(next).word, relaxed{});
-  }
-
-  SLABKIT_INLINE void note_level(int level) const {
-    if (level > highest_level()) Backend::fetch_max(&field<state>(head_, 0)->highest_level, level, relaxed{});
   }
 
   /// The pool bytes that a node takes on average.
@@ -135,9 +134,11 @@ class nodes {
     std::uint64_t dice = neighbour;
     for (const std::uint64_t part : cell<Key>::of(key).words) dice = stir(stir(dice) ^ part);
     int height = 1;
-    for (std::uint64_t odds = ~std::uint64_t{0}; height < levels; ++height) {
-      odds = odds / 16 * chance(height);
-      if (dice >= odds) break;
+    std::uint32_t odds = ~0U;
+    SLABKIT_UNROLL
+    for (int below = 1; below < levels; ++below) {
+      odds = odds / 16 * chance(below);
+      height += (dice >> 32) < odds ? 1 : 0;
     }
     return height;
   }

@@ -67,6 +67,7 @@ struct window {
   link next;    ///< A link to the first node that is not before the goal.
   bool found;   ///< Whether that node has the goal's key, and was unmarked.
 
+  [[nodiscard]] SLABKIT_INLINE bool gave_up() const { return last == no_node; }
   [[nodiscard]] SLABKIT_INLINE handle match() const { return found ? next.successor() : no_node; }
   [[nodiscard]] SLABKIT_INLINE bool has_marked_nodes() const { return seen.successor() != next.successor(); }
 };
@@ -83,7 +84,7 @@ struct lookup_search : plain_search {
   static constexpr bool stops_at_match = true;
 };
 
-/// Searches from `node` on `level` down to `bottom`. If `style` gives up, the window's `last` is `no_node`.
+/// Searches from `node` on `level` down to `bottom`, unless `style` gives up.
 ///
 /// Each turn of the one loop reads one link, so lanes that are on different levels still wait for memory together.
 template <class List, class Goal, class Style>
@@ -135,35 +136,51 @@ class cursor {
       : list_(list), wanted_(goal_for(list, key)), trail_(trail) {}
 
   /// A window whose `seen` is unmarked, so that a CAS from it changes the list.
-  [[nodiscard]] SLABKIT_INLINE window locate(int level) const {
-    const in_step<typename List::backend_type> together;
-    for (handle from = level < tuning::remembered_levels ? trail_[level] : no_node;; from = no_node) {
-      const bool resumes = from != no_node;
-      const int highest = resumes ? level : list_.highest_level();
-      const window at = seek(list_, wanted_, resumes ? from : list_.head(), highest < level ? level : highest, level,
-                             remembering_search{trail_, resumes && List::levels > 1 ? tuning::patience : -1});
-      if (at.last != no_node && !at.seen.is_marked()) return at;
-      List::backend_type::reached(at.last == no_node ? "skip_list.left_behind" : "skip_list.restart");
+  [[nodiscard]] SLABKIT_INLINE window locate(int level) const { return locate_within(no_limit, level); }
+
+  /// The same, but it may give up, and is then twice as patient the next time. It is for lanes that are changing towers
+  /// side by side. If one lane's long search held up the others' towers, every search would grow longer in turn.
+  [[nodiscard]] SLABKIT_INLINE window try_locate(int level) {
+    const window at = locate_within(steps_from_head_, level);
+    if (at.gave_up()) {
+      List::backend_type::reached("skip_list.search_postponed");
+      steps_from_head_ *= 2;  // In the end this wraps round to `no_limit`.
     }
+    return at;
   }
 
   [[nodiscard]] SLABKIT_INLINE const typename List::key_type& key() const { return wanted_.before.key; }
   [[nodiscard]] SLABKIT_INLINE link link_to(handle node) const { return link::to(node, wanted_.least); }
 
  private:
+  static constexpr std::uint32_t no_limit = 0;
+
   struct remembering_search {
     static constexpr bool stops_at_match = false;
     handle* trail;
-    int steps_left;  ///< Negative if there is no limit.
+    std::uint32_t steps_left;
 
     SLABKIT_INLINE void leave(int level, handle last) const {
       if (level < tuning::remembered_levels) trail[level] = last;
     }
-    SLABKIT_INLINE bool gives_up() { return steps_left > 0 && --steps_left == 0; }
+    SLABKIT_INLINE bool gives_up() { return steps_left != no_limit && --steps_left == 0; }
   };
+
+  [[nodiscard]] SLABKIT_INLINE window locate_within(std::uint32_t steps_from_head, int level) const {
+    const in_step<typename List::backend_type> together;
+    for (handle from = level < tuning::remembered_levels ? trail_[level] : no_node;; from = no_node) {
+      const bool resumes = from != no_node;
+      const int highest = resumes ? level : list_.highest_level();
+      const window at = seek(list_, wanted_, resumes ? from : list_.head(), highest < level ? level : highest, level,
+                             remembering_search{trail_, resumes ? tuning::steps_from_trail : steps_from_head});
+      if (at.gave_up() ? !resumes : !at.seen.is_marked()) return at;
+      List::backend_type::reached(at.gave_up() ? "skip_list.left_behind" : "skip_list.restart");
+    }
+  }
 
   const List& list_;
   key_goal<List> wanted_;
+  std::uint32_t steps_from_head_ = tuning::steps_from_head;
   handle* trail_;  // Not a member array: one that is indexed by a variable would keep the whole cursor out of registers.
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace slabkit {
 
@@ -14,23 +15,25 @@ struct skip_tuning {
   static constexpr int dense_levels = 6;
   static constexpr int dense_chance = 7;
   static constexpr int sparse_chance = 4;
-  /// An update remembers where its search left this many levels, and looks this many nodes on from such a place
-  /// before it would rather start again from the head.
+  /// An update remembers where its search left this many levels.
   static constexpr int remembered_levels = 8;
-  static constexpr int patience = 16;
-  /// Neighbours in a sorted batch share most of their search. A batch is sorted if it is large, or if it is not small
-  /// and has a key for every `pairs_a_sorted_key` pairs.
-  static constexpr std::size_t large_batch = std::size_t{1} << 18;
-  static constexpr std::size_t small_batch = std::size_t{1} << 11;
-  static constexpr std::size_t pairs_a_sorted_key = 2;
+  /// How many nodes a later search passes from such a place before it would rather start from the head, and from the
+  /// head before it lets the other lanes go first. Zero is no limit.
+  static constexpr std::uint32_t steps_from_trail = 16;
+  static constexpr std::uint32_t steps_from_head = 48;
+  /// A batch is sorted if it has at least `smallest_sorted_batch` keys, and one for every `pairs_a_sorted_key` pairs.
+  /// Neighbours in such a batch share most of their search.
+  static constexpr std::size_t smallest_sorted_batch = std::size_t{1} << 11;
+  static constexpr std::size_t pairs_a_sorted_key = 4;
 };
 
 /// For tests: a few dozen keys reach every path.
 struct tiny_towers : skip_tuning {
   static constexpr int dense_chance = 8;
   static constexpr int remembered_levels = 2;
-  static constexpr int patience = 3;
-  static constexpr std::size_t small_batch = 12;
+  static constexpr std::uint32_t steps_from_trail = 3;
+  static constexpr std::uint32_t steps_from_head = 3;
+  static constexpr std::size_t smallest_sorted_batch = 12;
 };
 
 namespace detail::towers {
@@ -38,6 +41,8 @@ namespace detail::towers {
 struct one_level : skip_tuning {
   static constexpr int levels = 1;
   static constexpr int remembered_levels = 1;
+  static constexpr std::uint32_t steps_from_trail = 0;
+  static constexpr std::uint32_t steps_from_head = 0;
 };
 
 }  // namespace detail::towers
