@@ -101,7 +101,9 @@ class epoch_clock {
   [[nodiscard]] SLABKIT_INLINE epoch now() const { return epoch{Backend::load(&now_, acquire{})}; }
 
   /// The epoch of a live pin, from its parity and a reading of the clock taken while it lives.
-  SLABKIT_INLINE static epoch joined(std::uint32_t parity, epoch now) { return {now.number - ((now.number ^ parity) % 2)}; }
+  SLABKIT_INLINE static epoch joined(std::uint32_t parity, epoch now) {
+    return {now.number - ((now.number ^ parity) % 2)};
+  }
 
   /// Moves to the next epoch, unless a pin of the previous one lives or another thread is trying. It never waits.
   SLABKIT_NOINLINE bool try_advance() {

@@ -21,7 +21,8 @@ namespace slabkit {
 template <backend Backend = gpu>
 class reclamation_guard {
  public:
-  SLABKIT_INLINE explicit reclamation_guard(detail::pool_layout<Backend> pool) : pool_(pool), pin_(&pool.control->clock) {}
+  SLABKIT_INLINE explicit reclamation_guard(detail::pool_layout<Backend> pool)
+      : pool_(pool), pin_(&pool.control->clock) {}
   SLABKIT_INLINE reclamation_guard(detail::pool_layout<Backend> pool, tile<Backend> lanes)
       : pool_(pool), pin_(&pool.control->clock, lanes) {}
 
@@ -47,7 +48,8 @@ class reclamation_guard {
 
     const retired_blocks<Backend> retired(pool.map());
     if (!retired.add(holder, blocks, size, parity)) checked_calls<Backend>::double_free(pool, block);
-    if (lanes.leads() && scramble(handle) % pool_tuning::retirements_per_advance < static_cast<std::uint32_t>(lanes.size())) {
+    if (lanes.leads() &&
+        scramble(handle) % pool_tuning::retirements_per_advance < static_cast<std::uint32_t>(lanes.size())) {
       retired.clock().try_advance();
     }
   }

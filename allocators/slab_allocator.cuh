@@ -7,6 +7,7 @@
 //   warp_list       the per-warp free lists, which serve most calls with one uncontended word
 //   search          what a warp does when its list is empty
 //   placement       where it looks
+//   glean           what it does when free blocks are few and far between
 //   scavenger       what it does when the pages run out
 //   retired_blocks  blocks that wait for `reclamation.cuh`
 #pragma once
@@ -85,7 +86,8 @@ class slab_allocator {
   /// Grows the pool to `total_bytes`, or throws `out_of_memory`. Growth may wait for running kernels.
   void reserve(std::size_t total_bytes) {
     if (total_bytes > state_->limit) {
-      throw out_of_memory(std::to_string(total_bytes) + " bytes exceed the pool's max_bytes of " + std::to_string(state_->limit));
+      throw out_of_memory(std::to_string(total_bytes) + " bytes exceed the pool's max_bytes of " +
+                          std::to_string(state_->limit));
     }
     grow_to(std::min(pages_for(total_bytes), state_->max_pages));
   }
@@ -136,7 +138,9 @@ class slab_allocator {
             .bytes_vacant = units.in_empty_pages * unit};
   }
 
-  [[nodiscard]] std::size_t bytes_in_use(stream_ref<Backend> stream = {}) const { return statistics(stream).bytes_in_use; }
+  [[nodiscard]] std::size_t bytes_in_use(stream_ref<Backend> stream = {}) const {
+    return statistics(stream).bytes_in_use;
+  }
 
   /// Waits for `stream`, and throws `invalid_free` if checked mode has seen a misuse since the last such call.
   void check(stream_ref<Backend> stream = {}) {
@@ -160,7 +164,8 @@ class slab_allocator {
           blocks((max_pages + 1) * pool.map().page_bytes()),
           metadata(pool.map().metadata_bytes(max_pages + 1)) {
       pool.base = blocks.data();
-      pool.control = reinterpret_cast<detail::pool_control<Backend>*>(metadata.data() + pool.map().bytes_before_control());
+      pool.control =
+          reinterpret_cast<detail::pool_control<Backend>*>(metadata.data() + pool.map().bytes_before_control());
     }
 
     detail::pool_layout<Backend> pool;
@@ -179,12 +184,15 @@ class slab_allocator {
   /// The layout without its addresses.
   static detail::pool_layout<Backend> shape(const pool_options& chosen) {
     if (chosen.max_bytes < smallest_page_bytes || chosen.max_bytes > pool_options::limit_bytes) {
-      throw std::invalid_argument("slabkit: a pool's max_bytes must be from 4 KiB to 64 GiB, not " + std::to_string(chosen.max_bytes));
+      throw std::invalid_argument("slabkit: a pool's max_bytes must be from 4 KiB to 64 GiB, not " +
+                                  std::to_string(chosen.max_bytes));
     }
     constexpr std::size_t most_homes = 1 << 15;
-    const std::size_t page_bytes = std::clamp(std::bit_floor(chosen.max_bytes / 8), smallest_page_bytes, ref_type::max_block_bytes);
+    const std::size_t page_bytes =
+        std::clamp(std::bit_floor(chosen.max_bytes / 8), smallest_page_bytes, ref_type::max_block_bytes);
     // Host threads come and go, and their numbers would often clash if there were only one home for each core.
-    const std::size_t warps = ceil_div(Backend::resident_threads(), Backend::warp_size) * (Backend::warp_size == 1 ? 4 : 1);
+    const std::size_t warps =
+        ceil_div(Backend::resident_threads(), Backend::warp_size) * (Backend::warp_size == 1 ? 4 : 1);
     const std::size_t homes = std::min({warps, most_homes, ceil_div(chosen.max_bytes, 4 * smallest_page_bytes)});
     return {.base = nullptr,
             .control = nullptr,
@@ -214,7 +222,8 @@ class slab_allocator {
     std::size_t before = state_->pages;
     if (pages <= before) return;
     commit(pages);
-    const detail::add_pages<Backend> added{state_->pool.map(), static_cast<std::uint32_t>(before + 1), static_cast<std::uint32_t>(pages + 1)};
+    const detail::add_pages<Backend> added{state_->pool.map(), static_cast<std::uint32_t>(before + 1),
+                                           static_cast<std::uint32_t>(pages + 1)};
     Backend::launch(added.threads(), added, state_->growth_stream);
     Backend::wait(state_->growth_stream);
     while (before < pages && !state_->pages.compare_exchange_weak(before, pages)) {

@@ -31,7 +31,8 @@ struct linked_stack {
     auto* const added = static_cast<node*>(block);
     *added = {.next = Backend::load(top, relaxed{}), .value = value};
     const auto offset = static_cast<std::uint64_t>(static_cast<std::byte*>(block) - pool.base());
-    for (std::uint64_t seen = added->next; !Backend::compare_exchange(top, seen, offset, release{});) added->next = seen;
+    for (std::uint64_t seen = added->next; !Backend::compare_exchange(top, seen, offset, release{});)
+      added->next = seen;
     return true;
   }
 
@@ -74,7 +75,7 @@ int main() {
   const std::vector<std::uint64_t> each = balances.to_vector();
   const bool balanced = std::accumulate(each.begin(), each.end(), std::uint64_t{0}) == 0;
   const slabkit::pool_statistics after = pool.statistics();
-  std::cout << (balanced ? "Every value pushed was popped. " : "Values were lost! ") << after.bytes_in_use << " bytes are in use, and "
-            << after.bytes_waiting << " are waiting to be reused.\n";
+  std::cout << (balanced ? "Every value pushed was popped. " : "Values were lost! ") << after.bytes_in_use
+            << " bytes are in use, and " << after.bytes_waiting << " are waiting to be reused.\n";
   return balanced && after.bytes_in_use == 0 ? 0 : 1;
 }

@@ -42,7 +42,8 @@ class checked_calls {
     const page<Backend> holder(pool.map(), pool.map().page_of(pool.handle_of(block)));
     const block_set freed = block_set::only(pool.map().index_of(pool.handle_of(block), size));
     Backend::note_freed(block, size.bytes());
-    if ((Backend::fetch_and(holder.used(freed.group), ~freed.mask, release{}) & freed.mask) == 0) double_free(pool, block);
+    if ((Backend::fetch_and(holder.used(freed.group), ~freed.mask, release{}) & freed.mask) == 0)
+      double_free(pool, block);
     holder.announce(size);
   }
 
@@ -54,7 +55,8 @@ class checked_calls {
     const size_class size = holder.header().size();
     if (!size) return foreign(pool, block);
     const std::uint32_t index = map.index_of(pool.handle_of(block), size);
-    if (index >= holder.blocks(size) || pool.address_of(holder.handle(index, size)) != block) return foreign(pool, block);
+    if (index >= holder.blocks(size) || pool.address_of(holder.handle(index, size)) != block)
+      return foreign(pool, block);
 
     const block_set own = block_set::only(index);
     const retired_word retired{Backend::load(holder.retired(own.group), relaxed{})};

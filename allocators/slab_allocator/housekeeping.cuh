@@ -72,7 +72,7 @@ struct census {
   counts* totals;
   counts own{};
 
-  SLABKIT_HD void visit(warp_list<Backend> list) { 
+  SLABKIT_HD void visit(warp_list<Backend> list) {
     const std::int32_t count = list.peek().count();
     if (count > 0) own.listed += count * list.size().units();
   }

@@ -25,9 +25,11 @@ struct pool_tuning {
   /// but so little that all the lists of one class together hold about this fraction of the pool at most.
   static constexpr std::uint32_t listed_fraction = 8;
   /// In a pool so large that this allows a whole page, it takes up to this many, since they leave no gaps behind.
-  static constexpr std::uint32_t most_pages = 4;
+  static constexpr std::uint32_t most_pages = 3;
   /// How often a claim looks elsewhere in its page before it moves on.
   static constexpr int tries_per_page = 2;
+  /// Once a warp has found free blocks sparse, its lanes glean this many before it tries for a run again.
+  static constexpr std::int32_t gleaned_blocks = 512;
   /// Lanes that find a shorter run than this search for the rest of their blocks one by one.
   static constexpr std::uint32_t shortest_team_run = 4;
   /// A list whose count has gone this far below zero is reset, long before it can wrap round.
@@ -45,6 +47,9 @@ struct pool_tuning {
 
 inline constexpr std::uint32_t region_pages = 64;
 inline constexpr std::uint32_t page_groups = size_class::largest_bytes / size_class::smallest_bytes / group_blocks;
+
+/// A pool of at least `2^pool_bits` pages has at least two to the power of this many regions.
+SLABKIT_INLINE int region_bits_of(int pool_bits) { return pool_bits - least(pool_bits, log2_of(region_pages)); }
 
 /// A pool's sets of pages: `vacant`, one of partly used pages for each class, and one for each of the last few epochs.
 inline constexpr std::uint32_t waiting_sets = epoch::grace + 1;
@@ -91,6 +96,7 @@ struct pool_map {
   [[nodiscard]] SLABKIT_INLINE std::uint32_t homes() const { return 1U << home_bits; }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t home() const { return Backend::home() % homes(); }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t end_page() const { return Backend::load(&control->end_page, relaxed{}); }
+  [[nodiscard]] SLABKIT_INLINE int pool_bits() const { return log2_of(end_page() | 1); }
 
   // Pages
 

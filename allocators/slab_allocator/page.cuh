@@ -3,10 +3,11 @@
 // A block belongs to whoever set its bit in `used` and then found the expected class in the page's header. A clear
 // bitmap means the same in every class, so one CAS of the header converts an empty page, and no page is ever locked.
 //
-// Converting races with claiming. A converter marks the header `closing`, fences, and checks that the bitmap is clear.
-// A claimer sets its bits, fences, and reads the header. One of them sees the other: the converter gives up, or the
-// claimer reopens the header, which makes the converter's last CAS fail, or the claimer finds another class and clears
-// its bits again. A converted page is `fresh`, and not converted again, until its converter has had its turn.
+// Converting races with claiming. A converter marks the header `closing`, and then reads each word of the bitmap with
+// a releasing atomic. A claimer sets its bits with an acquiring one, and then reads the header. Whichever reaches the
+// word second sees the other: the converter gives up, or the claimer reopens the header, which makes the converter's
+// last CAS fail, or the claimer finds another class and clears its bits again. A converted page is `fresh`, and not
+// converted again, until its converter has had its turn.
 //
 // Once every call has returned, an empty page is in `vacant`, and a page that has a class and room is in that
 // class's `partial`. A release inserts the page when its group stops being full or becomes empty; searches erase it.
@@ -48,19 +49,31 @@ class page {
   SLABKIT_INLINE page(pool_map<Backend> pool, std::uint32_t number) : pool_(pool), number_(number) {}
 
   [[nodiscard]] SLABKIT_INLINE std::uint32_t number() const { return number_; }
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t* used(std::uint32_t group) const { return &pool_.record(number_).used[group]; }
-  [[nodiscard]] SLABKIT_INLINE std::uint64_t* retired(std::uint32_t group) const { return &pool_.record(number_).retired[group]; }
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t blocks(size_class size) const { return size.blocks_in(pool_.page_units()); }
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t groups(size_class size) const { return (blocks(size) + group_blocks - 1) / group_blocks; }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t* used(std::uint32_t group) const {
+    return &pool_.record(number_).used[group];
+  }
+  [[nodiscard]] SLABKIT_INLINE std::uint64_t* retired(std::uint32_t group) const {
+    return &pool_.record(number_).retired[group];
+  }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t blocks(size_class size) const {
+    return size.blocks_in(pool_.page_units());
+  }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t groups(size_class size) const {
+    return (blocks(size) + group_blocks - 1) / group_blocks;
+  }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t handle(std::uint32_t index, size_class size) const {
     return (number_ * pool_.page_units()) + (index * size.units());
   }
 
   /// Pairs with the CAS that converted the page, which has acquired the releases of its earlier blocks.
-  [[nodiscard]] SLABKIT_INLINE page_header header() const { return page_header{Backend::load(pool_.header(number_), acquire{})}; }
+  [[nodiscard]] SLABKIT_INLINE page_header header() const {
+    return page_header{Backend::load(pool_.header(number_), acquire{})};
+  }
 
   /// The class of a page in which the caller holds a block. It cannot have changed since that block's allocation.
-  [[nodiscard]] SLABKIT_INLINE size_class held_size() const { return page_header{Backend::load_hint(pool_.header(number_))}.size(); }
+  [[nodiscard]] SLABKIT_INLINE size_class held_size() const {
+    return page_header{Backend::load_hint(pool_.header(number_))}.size();
+  }
 
   /// The bits of the `chunk_groups` groups from `first`, which is a multiple of that.
   [[nodiscard]] SLABKIT_INLINE chunk<std::uint32_t> used_from(std::uint32_t first) const {
@@ -88,7 +101,9 @@ class page {
   }
 
   /// Tries to make a page that has never had a class, last `seen` so, a fresh page of `size`. Updates `seen`.
-  [[nodiscard]] SLABKIT_INLINE bool format(page_header& seen, size_class size) const { return change(seen, page_header::fresh, size); }
+  [[nodiscard]] SLABKIT_INLINE bool format(page_header& seen, size_class size) const {
+    return change(seen, page_header::fresh, size);
+  }
 
   /// Tries to make a vacant page of another class a fresh page of `size`. If it is in use, refiles it.
   SLABKIT_NOINLINE static bool convert(page self, size_class size) {
@@ -98,15 +113,16 @@ class page {
       return false;
     }
     if (!seen.is(page_header::closing) && !self.change(seen, page_header::closing, seen.size())) return false;
-    Backend::fence(seq_cst{});
-    const bool empty = self.look(seen.size()).empty;
+    const bool empty = self.is_clear(seen.size());
     Backend::fence(acq_rel{});  // Passes the blocks' releases on to whoever reads the new header.
     Backend::reached(empty ? "allocator.convert_page" : "allocator.conversion_abandoned");
     return self.change(seen, empty ? page_header::fresh : page_header::open, empty ? size : seen.size()) && empty;
   }
 
   /// Sets the bits of `wanted`, and returns those that were set already. The rest are the caller's after `confirm`.
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t mark(block_set wanted) const { return Backend::fetch_or(used(wanted.group), wanted.mask, relaxed{}); }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t mark(block_set wanted) const {
+    return Backend::fetch_or(used(wanted.group), wanted.mask, relaxed{});
+  }
 
   /// For a caller that has marked the group before `next`: marks up to `most` groups from there, as long as they are
   /// wholly free. Returns their number.
@@ -133,16 +149,14 @@ class page {
     return most;
   }
 
-  /// Opens the page, and says whether its class is `size`. It acquires the marked blocks' releases, and is also the
-  /// release that passes them on to a list. `earlier` is a header that the caller has read, if any.
-  [[nodiscard]] SLABKIT_INLINE bool confirm(size_class size, page_header earlier) const {
-    Backend::fence(seq_cst{});
-    page_header seen = header();
-    if (earlier.size() && seen.word != earlier.word) Backend::fence(release{});  // It may have been converted since.
-    while (seen.size() == size && !seen.is(page_header::open) && !change(seen, page_header::open, size)) {
-      Backend::fence(acq_rel{});
+  /// After marking: opens the page, and says whether its class is `size`.
+  [[nodiscard]] SLABKIT_INLINE bool confirm(size_class size) const {
+    Backend::fence(acquire{});  // Pairs with the release of the marked blocks, and with `is_clear`.
+    while (true) {
+      page_header seen = header();
+      if (seen.size() != size) return false;
+      if (seen.is(page_header::open) || change(seen, page_header::open, size)) return true;
     }
-    return seen.size() == size;
   }
 
   /// Clears bits that were marked and not used, whatever class the page has by now.
@@ -160,7 +174,11 @@ class page {
 
   /// A release fence must come between the blocks' last use and this.
   SLABKIT_INLINE void release_set(block_set freed, size_class size) const {
-    const std::uint32_t before = Backend::fetch_and(used(freed.group), ~freed.mask, relaxed{});
+    std::uint32_t before = whole_group;
+    if (freed.mask == whole_group)
+      Backend::fetch_and(used(freed.group), 0U, relaxed{});  // Its result is known.
+    else
+      before = Backend::fetch_and(used(freed.group), ~freed.mask, relaxed{});
     const bool emptied = (before & ~freed.mask) == 0;
     const bool was_full = (valid(freed.group, size) & ~before) == 0;
     if (emptied || was_full) announce(size, was_full, emptied);
@@ -193,6 +211,17 @@ class page {
   SLABKIT_NOINLINE static void refile(page self, size_class from) { self.move_from(from); }
 
  private:
+  [[nodiscard]] SLABKIT_INLINE bool is_clear(size_class size) const {
+    Backend::fence(release{});
+    std::uint32_t marked = 0;
+    SLABKIT_ROLLED
+    for (std::uint32_t first = 0; first < groups(size); first += chunk_groups) {
+      SLABKIT_UNROLL
+      for (std::uint32_t i = 0; i < chunk_groups; ++i) marked |= Backend::fetch_or(used(first + i), 0U, relaxed{});
+    }
+    return marked == 0;
+  }
+
   /// Either way `seen` becomes the header that the page has now.
   SLABKIT_INLINE bool change(page_header& seen, page_header::state next, size_class size) const {
     const page_header desired = seen.then(next, size);

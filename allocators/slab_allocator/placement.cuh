@@ -17,9 +17,9 @@ namespace slabkit::detail {
 struct placement {
   enum kind : std::uint8_t { partial_page, vacant_page, sweep_region, no_page };
 
-  std::uint32_t page;  // With no page, any of the region's.
-  std::uint32_t start : 12;   // The block to try first.
-  std::uint32_t wanted : 13;  // Blocks, with the surplus for the list.
+  std::uint32_t page;            // With no page, any of the region's.
+  std::uint32_t start : 12;      // The block to try first.
+  std::uint32_t wanted : 13;     // Blocks, with the surplus for the list.
   std::uint32_t more_pages : 5;  // To add to the run if it is the whole page.
   std::uint32_t found : 2;
 };
@@ -27,28 +27,26 @@ struct placement {
 template <backend Backend>
 class placer {
  public:
-  /// Added to a random number, it stands for the region in which a request should start.
-  static constexpr std::uint32_t first_region = 1U << 31;
-
-  /// Scattered lanes that share their random numbers go to one page, and spread evenly over it.
-  static constexpr std::uint32_t lanes_per_page = 4;
+  static constexpr std::uint32_t home_region = ~0U;
 
   /// Picks a page of `region`.
-  SLABKIT_NOINLINE static placement place(pool_map<Backend> pool, request asked, std::uint32_t region, std::uint32_t random) {
+  SLABKIT_NOINLINE static placement place(pool_map<Backend> pool, request asked, std::uint32_t region,
+                                          std::uint32_t random) {
     const size_class size = asked.size();
     const std::uint32_t home = pool.home();
     // Small pools use all their regions for every class. In a large one the classes take turns.
-    const int region_bits = asked.pool_bits() - least(asked.pool_bits(), log2_of(region_pages));
+    const int region_bits = region_bits_of(asked.pool_bits());
     const int zone_bits = least(region_bits, log2_of((pool.homes() / pool_tuning::homes_per_region) | 1));
-    const bool roams = region >= first_region && asked.is(request::roaming);
-    if (region >= first_region) region = (roams ? region : ((size.id / 2) << zone_bits) | (home % (1U << zone_bits))) % (1U << region_bits);
+    if (region == home_region)
+      region = (((size.id / 2) << zone_bits) | (home % (1U << zone_bits))) % (1U << region_bits);
 
     const std::uint64_t partial = pool.partial(size).leaf(region);
-    const std::uint64_t all_vacant = pool.vacant().leaf(region);
-    const std::uint64_t vacant = roams ? all_vacant & partial : all_vacant;
+    const std::uint64_t vacant = pool.vacant().leaf(region);
     // Reusing retired blocks before opening a page keeps a structure that churns from spreading over the pool.
-    const bool sweeps = retired_blocks<Backend>(pool).any_in_region(region) && partial == 0 && !asked.is(request::swept);
-    if (sweeps || (partial | vacant) == 0) return {region * region_pages, 0, 0, 0, sweeps ? placement::sweep_region : placement::no_page};
+    const bool sweeps =
+        retired_blocks<Backend>(pool).any_in_region(region) && partial == 0 && !asked.is(request::swept);
+    if (sweeps || (partial | vacant) == 0)
+      return {region * region_pages, 0, 0, 0, sweeps ? placement::sweep_region : placement::no_page};
 
     const std::uint32_t allowed = allowance(pool, asked);
     const std::uint32_t wanted = allowed > asked.blocks() ? allowed : asked.blocks();
@@ -62,10 +60,11 @@ class placer {
     if (partial == 0 || asked.is(request::contended)) may_open = vacant;
     const std::uint32_t bit = next_bit(partial | may_open, scattered && may_open == 0 ? random : own);
     const std::uint32_t blocks = size.blocks_in(pool.page_units());
-    const std::uint32_t turn = ((random >> 16) + (Backend::lane() * ((1U << 16) / lanes_per_page))) % (1U << 16);
-    const std::uint32_t start = scattered ? (turn * blocks) >> 16 : least(pool.index_of(offset, size), blocks - 1);
+    const std::uint32_t start =
+        scattered ? ((random >> 16) * blocks) >> 16 : least(pool.index_of(offset, size), blocks - 1);
 
-    const bool takes_pages = allowed * size.units() == pool.page_units() && asked.blocks() >= pool_tuning::wide_request && asked.is(request::with_surplus);
+    const bool takes_pages = allowed * size.units() == pool.page_units() &&
+                             asked.blocks() >= pool_tuning::wide_request && asked.is(request::with_surplus);
     const std::uint32_t following = cuda::std::countr_one(static_cast<std::uint32_t>(vacant >> bit >> 1));
     const std::uint32_t most = least(pool_tuning::most_pages, pool.page_of(pool_tuning::wide_refill * size.units()));
     return {(region * region_pages) + bit, start, wanted, takes_pages ? least(following, most - 1) : 0,
@@ -87,9 +86,11 @@ class placer {
   /// The blocks that each warp could take at once without straining the pool, up to a page.
   SLABKIT_INLINE static std::uint32_t allowance(pool_map<Backend> pool, request asked) {
     const int share_bits = asked.pool_bits() + pool.page_bits - pool.home_bits - log2_of(pool_tuning::listed_fraction);
-    const std::uint32_t share = share_bits < 0 ? 0 : asked.size().blocks_in(1U << least<int>(share_bits, pool.page_bits));
+    const std::uint32_t share =
+        share_bits < 0 ? 0 : asked.size().blocks_in(1U << least<int>(share_bits, pool.page_bits));
     if (!asked.is(request::with_surplus)) return least(share, asked.blocks());
-    return least(share, asked.blocks() < pool_tuning::wide_request ? pool_tuning::narrow_refill : pool_tuning::wide_refill);
+    return least(share,
+                 asked.blocks() < pool_tuning::wide_request ? pool_tuning::narrow_refill : pool_tuning::wide_refill);
   }
 };
 

@@ -7,6 +7,7 @@
 #include <slabkit/allocators/reclamation.cuh>
 #include <slabkit/allocators/slab_allocator/checked.cuh>
 #include <slabkit/allocators/slab_allocator/combine.cuh>
+#include <slabkit/allocators/slab_allocator/glean.cuh>
 #include <slabkit/allocators/slab_allocator/search.cuh>
 #include <slabkit/allocators/slab_allocator/warp_list.cuh>
 #include <slabkit/kernels/tile.cuh>
@@ -56,7 +57,9 @@ class slab_allocator_ref {
     list = lanes.shuffle(list, team.leader());
     std::uint32_t handle = team.rank() < list.count() ? list.run(size).at(team.rank(), size) : no_block;
     if (lanes.any(handle == no_block)) {
-      handle = refill(pool, pool_.has_lists, lanes, team, size, handle, list.count());
+      if (list.advises_gleaning()) handle = detail::glean(pool, size, list.count());
+      if (lanes.any(handle == no_block))
+        handle = refill(pool, pool_.has_lists, lanes, team, size, handle, list.count());
       if (handle == no_block) return nullptr;
     }
     Backend::note_allocated(pool_.address_of(handle), size.bytes());
@@ -90,8 +93,10 @@ class slab_allocator_ref {
 
     const std::uint32_t index = pool.index_of(handle, size);
     detail::block_set freed = detail::block_set::only(index);
-    if (one_run) freed.mask = rank == 0 || freed.mask == 1 ? detail::low_bits(lanes.size() - rank) * freed.mask : 0;
-    else freed = combine(lanes, holder, freed);
+    if (one_run)
+      freed.mask = rank == 0 || freed.mask == 1 ? detail::low_bits(lanes.size() - rank) * freed.mask : 0;
+    else
+      freed = combine(lanes, holder, freed);
     if (freed.mask != 0) holder.release_set(freed, size);
   }
 
@@ -110,12 +115,11 @@ class slab_allocator_ref {
 
   /// Collective over `lanes`: searches for those whose `handle` is still `no_block`. Where free blocks lie apart the
   /// team breaks up, since many searches at once then finish sooner than one after another.
-  SLABKIT_NOINLINE static std::uint32_t refill(map pool, bool has_lists, tile<Backend> lanes, tile<Backend> team, size_class size,
-                                               std::uint32_t handle, std::int32_t listed) {
+  SLABKIT_NOINLINE static std::uint32_t refill(map pool, bool has_lists, tile<Backend> lanes, tile<Backend> team,
+                                               size_class size, std::uint32_t handle, std::int32_t listed) {
     if (listed < pool_tuning::lowest_list_count) warp_list::spill(pool, warp_list(pool, pool.home(), size).number());
-    const int pool_bits = detail::log2_of(pool.end_page() | 1);
+    const int pool_bits = pool.pool_bits();
     bool seeking = handle == no_block;
-    bool sparse = false;
     for (lane_mask seekers = lanes.ballot(seeking); seekers != 0; seekers = lanes.ballot(seeking)) {
       team = tile<Backend>(team.mask() & seekers);
       block_run run;
@@ -124,15 +128,18 @@ class slab_allocator_ref {
         detail::request asked(size, alone ? 1 : team.size(), pool_bits);
         asked.set(detail::request::with_surplus, has_lists && !alone);
         asked.set(detail::request::scattered, alone);
-        asked.set(detail::request::roaming, sparse);
         run = search::find(pool, asked, listed);
       }
       lanes.sync();
       run = lanes.shuffle(run, alone ? lanes.lane() : team.leader());
       const std::uint32_t rank = alone ? 0 : team.rank();
       if (rank < run.count) handle = run.at(rank, size);
-      sparse = run.count == 0 && run.first == search::too_sparse;
-      seeking = rank >= run.count && (run.count != 0 || sparse);
+      seeking = rank >= run.count && run.count != 0;
+      if (run.count == 0 && run.first == search::too_sparse) {
+        if (team.leads()) warp_list(pool, pool.home(), size).advise_gleaning();
+        handle = detail::glean(pool, size, listed - 1);
+        seeking = handle == no_block;
+      }
       if (run.count < pool_tuning::shortest_team_run) team = tile<Backend>(0);
     }
     return handle;

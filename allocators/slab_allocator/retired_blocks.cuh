@@ -20,7 +20,9 @@ namespace slabkit::detail {
 struct retired_word {
   std::uint64_t word;
 
-  SLABKIT_INLINE static retired_word of(std::uint32_t mask, epoch since) { return {(std::uint64_t{since.number} << 32) | mask}; }
+  SLABKIT_INLINE static retired_word of(std::uint32_t mask, epoch since) {
+    return {(std::uint64_t{since.number} << 32) | mask};
+  }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t mask() const { return static_cast<std::uint32_t>(word); }
   [[nodiscard]] SLABKIT_INLINE epoch since() const { return {static_cast<std::uint32_t>(word >> 32)}; }
 };
@@ -48,7 +50,8 @@ class retired_blocks {
       next = retired_word::of((seen.mask() ^ expired) | added.mask, is_later ? seen.since() : pinned);
     } while (!Backend::compare_exchange(holder.retired(added.group), seen.word, next.word, relaxed{}));
 
-    if (seen.mask() == 0 || seen.since().number != next.since().number) pool_.waiting(next.since()).insert(holder.number());
+    if (seen.mask() == 0 || seen.since().number != next.since().number)
+      pool_.waiting(next.since()).insert(holder.number());
     if (expired != 0) {
       Backend::reached("allocator.retire_frees_expired");
       note_freed(holder, {added.group, expired});
@@ -156,7 +159,8 @@ class retired_blocks {
     if constexpr (!std::is_base_of_v<silent_probes, Backend>) {
       const size_class size = holder.header().size();
       for (; freed.mask != 0; freed.mask &= freed.mask - 1) {
-        const std::size_t handle = holder.handle((freed.group * group_blocks) + cuda::std::countr_zero(freed.mask), size);
+        const std::size_t handle =
+            holder.handle((freed.group * group_blocks) + cuda::std::countr_zero(freed.mask), size);
         Backend::note_freed(pool_.control->base + (handle * size_class::smallest_bytes), size.bytes());
       }
     }

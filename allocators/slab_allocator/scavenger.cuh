@@ -48,7 +48,9 @@ class scavenger {
     return true;
   }
 
-  SLABKIT_NOINLINE static std::uint32_t next_listed(pool_map<Backend> pool, std::uint32_t from) { return pool.listed().next(from); }
+  SLABKIT_NOINLINE static std::uint32_t next_listed(pool_map<Backend> pool, std::uint32_t from) {
+    return pool.listed().next(from);
+  }
 
   SLABKIT_INLINE void start_round() {
     ++rounds_;

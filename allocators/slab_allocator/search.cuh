@@ -31,9 +31,8 @@ class search {
   /// At least one block, unless the pool is full, or its free blocks are too sparse for one lane to gather many.
   /// `salt` should differ from call to call.
   SLABKIT_INLINE static block_run find(pool_map<Backend> pool, request asked, std::uint32_t salt) {
-    std::uint32_t random = scramble((salt << 15) + Backend::home());
-    std::uint32_t region = placer::first_region | random;
-    random += Backend::lane() / placer::lanes_per_page;
+    std::uint32_t random = (salt << 20) + (Backend::home() * 32) + Backend::lane();
+    std::uint32_t region = placer::home_region;
     scavenger<Backend> scavenger;
     while (true) {
       random = scramble(random);
@@ -43,13 +42,14 @@ class search {
         asked.set(request::swept);
         retired_blocks<Backend>(pool).sweep_in_region(region, random);
       } else if (place.found != placement::no_page) {
-        if (const block_run found = try_page(pool, asked, place); found.count != 0 || found.first == too_sparse) return found;
+        if (const block_run found = try_page(pool, asked, place); found.count != 0 || found.first == too_sparse)
+          return found;
       } else if (region = placer::other_region(pool, asked, random); region == no_member) {
         if (!asked.is(request::scavenging)) scavenger.start(pool, asked.size());
         asked.set(request::scavenging);
         asked.set(request::with_surplus, false);
         if (!scavenger.step(pool)) return {pool_full, 0};
-        region = placer::first_region | random;
+        region = placer::home_region;
       }
     }
   }
@@ -99,33 +99,37 @@ class search {
     const size_class size = asked.size();
     std::uint32_t group = place.start / group_blocks;
     const chunk<std::uint32_t> used = chosen.used_from(group - (group % page::chunk_groups));
-    // For the sake of speed, lanes that search side by side trust a partly used page to have their class.
-    const bool trusts = asked.is(request::scattered) && !asked.is(request::vacant) && !asked.is(request::with_surplus);
-    page_header header = trusts ? page_header{} : chosen.header();
-    bool converted = asked.is(request::converted);
-    if (!trusts && !header.size()) converted = chosen.format(header, size);
-    if (!trusts && header.size() != size) return {asked.is(request::vacant) && !converted ? other_class : misfiled, 0};
+    page_header header = chosen.header();
+    if (!header.size()) static_cast<void>(chosen.format(header, size));
+    if (header.size() != size)
+      return {asked.is(request::vacant) && !asked.is(request::converted) ? other_class : misfiled, 0};
+    // Whoever takes a fresh page out of `vacant` files it, in case its converter is slow.
+    if (header.is(page_header::fresh)) asked.set(request::converted);
 
     nearby room = room_in(chosen, size, used, group);
-    if (room.is_sparse && asked.blocks() >= pool_tuning::wide_request && !converted) return {too_sparse, 0};
+    if (room.is_sparse && asked.blocks() >= pool_tuning::wide_request && !asked.is(request::converted))
+      return {too_sparse, 0};
     // Warps that share a group start apart in it. Any other starts at its edge, to leave the rest in one piece.
-    const std::uint32_t skipped = asked.is(request::scattered) || place.wanted >= group_blocks ? 0 : place.start % group_blocks;
+    const std::uint32_t skipped =
+        asked.is(request::scattered) || place.wanted >= group_blocks ? 0 : place.start % group_blocks;
     std::uint32_t won = 0;
     SLABKIT_ROLLED
-    for (int tries = 0; (won = mark(chosen, room.blocks, skipped, place.wanted)) == 0 && tries < pool_tuning::tries_per_page; ++tries) {
+    for (int tries = 0;
+         (won = mark(chosen, room.blocks, skipped, place.wanted)) == 0 && tries < pool_tuning::tries_per_page;
+         ++tries) {
       group = room.blocks.mask != 0 ? room.blocks.group : chosen.look(size, group).room_near;
       if (group == page::no_group) break;
       room = room_in(chosen, size, chosen.used_from(group - (group % page::chunk_groups)), group);
     }
     if (won == 0) {
-      if (converted && chosen.confirm(size, header)) chosen.announce(size);  // It must not stay fresh.
+      if (asked.is(request::converted) && chosen.confirm(size)) chosen.announce(size);  // It must not stay fresh.
       return {group == page::no_group ? misfiled : lost_race, 0};
     }
-    return settle(pool, asked, place, {room.blocks.group, won}, header);
+    return settle(pool, asked, place, {room.blocks.group, won});
   }
 
   /// Extends the first stretch of the marked blocks as far as it is wanted, and makes that the caller's.
-  SLABKIT_INLINE static block_run settle(pool_map<Backend> pool, request asked, placement place, block_set won, page_header header) {
+  SLABKIT_INLINE static block_run settle(pool_map<Backend> pool, request asked, placement place, block_set won) {
     const page chosen(pool, place.page);
     const size_class size = asked.size();
     const std::uint32_t kept = first_stretch(won.mask);
@@ -135,12 +139,12 @@ class search {
     if ((first + count) % group_blocks == 0) count += group_blocks * chosen.mark_groups(won.group + 1, more);
 
     const bool is_whole = count == chosen.blocks(size);
-    if (is_whole) pool.partial(size).discard(chosen.number());
-    const bool confirmed = chosen.confirm(size, header);
+    const bool confirmed = chosen.confirm(size);
     if (!confirmed) chosen.clear(first, count);
     if (!confirmed || kept != won.mask) chosen.unmark({won.group, won.mask & ~kept});
     if (!confirmed) return {misfiled, 0};
-    if ((header.is(page_header::fresh) || asked.is(request::converted)) && !is_whole) pool.partial(size).insert(chosen.number());
+    if (asked.is(request::converted) && !is_whole) pool.partial(size).insert(chosen.number());
+    if (is_whole) pool.partial(size).discard(chosen.number());
     if (asked.is(request::vacant)) pool.vacant().discard(chosen.number());
     return {chosen.handle(first, size), count};
   }
@@ -151,7 +155,8 @@ class search {
   };
 
   /// The free blocks of one of the groups whose bits are `used`: of `preferred` or the next after it, if it can.
-  SLABKIT_INLINE static nearby room_in(page chosen, size_class size, chunk<std::uint32_t> used, std::uint32_t preferred) {
+  SLABKIT_INLINE static nearby room_in(page chosen, size_class size, chunk<std::uint32_t> used,
+                                       std::uint32_t preferred) {
     const std::uint32_t first = preferred - (preferred % page::chunk_groups);
     block_set found{first, 0};
     std::uint32_t broken_groups = 0;
@@ -179,12 +184,16 @@ class search {
 
   SLABKIT_NOINLINE static void keep(pool_map<Backend> pool, block_run surplus, size_class size) {
     const warp_list<Backend> list(pool, pool.home(), size);
-    if (list.offer(surplus, list.peek())) return;
+    const list_word seen = list.peek();
+    Backend::fence(release{});  // Passes on what the claim acquired.
+    if (list.offer(surplus, seen)) return;
     Backend::reached("allocator.list_refuses_surplus");
     page::release_run(pool, surplus, size);
   }
 
-  SLABKIT_NOINLINE static void give_back(pool_map<Backend> pool, block_run run, size_class size) { page::release_run(pool, run, size); }
+  SLABKIT_NOINLINE static void give_back(pool_map<Backend> pool, block_run run, size_class size) {
+    page::release_run(pool, run, size);
+  }
 };
 
 }  // namespace slabkit::detail

@@ -31,7 +31,9 @@ struct size_class {
   SLABKIT_INLINE constexpr bool operator==(size_class other) const { return id == other.id; }
 
   /// The size in units of the smallest block.
-  [[nodiscard]] SLABKIT_INLINE constexpr std::uint32_t units() const { return ((is_halfway() ? 3U : 2U) << ((id + 1) / 2)) / 4; }
+  [[nodiscard]] SLABKIT_INLINE constexpr std::uint32_t units() const {
+    return ((is_halfway() ? 3U : 2U) << ((id + 1) / 2)) / 4;
+  }
   [[nodiscard]] SLABKIT_INLINE constexpr std::uint32_t bytes() const { return units() * smallest_bytes; }
 
   /// `span / units()` for a span of at most a page, without a division.

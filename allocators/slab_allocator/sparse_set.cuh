@@ -48,7 +48,9 @@ class sparse_set {
   }
 
   /// For a member that cannot come to belong again until after the caller's next release.
-  SLABKIT_INLINE void discard(std::uint32_t member) const { Backend::fetch_and(words_.at(0, member / 64), ~bit(member), relaxed{}); }
+  SLABKIT_INLINE void discard(std::uint32_t member) const {
+    Backend::fetch_and(words_.at(0, member / 64), ~bit(member), relaxed{});
+  }
 
   /// The least member that is at least `from`, or `no_member`.
   [[nodiscard]] SLABKIT_INLINE std::uint32_t next(std::uint32_t from) const {

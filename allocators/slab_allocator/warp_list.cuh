@@ -17,15 +17,22 @@ namespace slabkit::detail {
 
 struct list_word {
   static constexpr std::uint64_t one_block = std::uint64_t{1} << 32;
+  /// The word of an empty list whose warp has found free blocks sparse. No block has this handle.
+  static constexpr std::uint32_t sparse = 1;
 
   std::uint64_t word;
 
-  SLABKIT_INLINE static list_word of(block_run run, size_class size) { return {(run.count * one_block) | run.at(run.count - 1, size)}; }
+  SLABKIT_INLINE static list_word of(block_run run, size_class size) {
+    return {(run.count * one_block) | run.at(run.count - 1, size)};
+  }
 
   /// Negative by the number of blocks that were asked for in vain.
   [[nodiscard]] SLABKIT_INLINE std::int32_t count() const { return static_cast<std::int32_t>(word >> 32); }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t last() const { return static_cast<std::uint32_t>(word); }
-  [[nodiscard]] SLABKIT_INLINE bool is_listed() const { return last() != 0; }
+  [[nodiscard]] SLABKIT_INLINE bool is_listed() const { return last() > sparse; }
+  [[nodiscard]] SLABKIT_INLINE bool advises_gleaning() const {
+    return last() == sparse && count() > -pool_tuning::gleaned_blocks;
+  }
 
   /// For a positive count.
   [[nodiscard]] SLABKIT_INLINE block_run run(size_class size) const {
@@ -37,7 +44,8 @@ struct list_word {
 template <backend Backend>
 class warp_list {
  public:
-  SLABKIT_INLINE warp_list(pool_map<Backend> pool, std::uint32_t home, size_class size) : pool_(pool), home_(home), size_(size) {}
+  SLABKIT_INLINE warp_list(pool_map<Backend> pool, std::uint32_t home, size_class size)
+      : pool_(pool), home_(home), size_(size) {}
 
   SLABKIT_INLINE static warp_list numbered(pool_map<Backend> pool, std::uint32_t number) {
     return {pool, number % pool.homes(), {number / pool.homes()}};
@@ -64,6 +72,11 @@ class warp_list {
     return true;
   }
 
+  SLABKIT_INLINE void advise_gleaning() const {
+    list_word seen = peek();
+    if (seen.count() <= 0) Backend::compare_exchange(word(), seen.word, list_word::sparse, relaxed{});
+  }
+
   /// Returns any warp's list to its page, and says whether that freed a block.
   SLABKIT_INLINE bool spill() const {
     const list_word held{Backend::exchange(word(), 0, acquire{})};
@@ -73,7 +86,9 @@ class warp_list {
     return held.count() > 0;
   }
 
-  SLABKIT_NOINLINE static bool spill(pool_map<Backend> pool, std::uint32_t number) { return numbered(pool, number).spill(); }
+  SLABKIT_NOINLINE static bool spill(pool_map<Backend> pool, std::uint32_t number) {
+    return numbered(pool, number).spill();
+  }
 
  private:
   [[nodiscard]] SLABKIT_INLINE std::uint64_t* word() const { return pool_.list(home_, size_); }

@@ -13,7 +13,8 @@ __global__ void __maxnreg__(32) run_in_shape(stamp_and_free body) {
 
 TEST_CASE("thread blocks of any shape work at full occupancy") {
   const pool_type pool = fixed_pool(256 * mib);
-  for (const dim3 shape : {dim3(1), dim3(31), dim3(33), dim3(1024), dim3(7, 9), dim3(32, 32), dim3(3, 5, 7), dim3(8, 8, 16)}) {
+  for (const dim3 shape :
+       {dim3(1), dim3(31), dim3(33), dim3(1024), dim3(7, 9), dim3(32, 32), dim3(3, 5, 7), dim3(8, 8, 16)}) {
     const std::size_t block_threads = std::size_t{shape.x} * shape.y * shape.z;
     const auto blocks = static_cast<unsigned>(ceil_div(gpu::resident_threads(), block_threads));
     const buffer<outcome> seen(std::vector<outcome>(1));
@@ -37,7 +38,8 @@ TEST_CASE("reclamation goes on under graph replay") {
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t replay = nullptr;
   check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal), "cudaStreamBeginCapture");
-  gpu::launch(threads, read_and_replace{{pool.ref(), {.doublings = 4}, seen.data(), 0}, slots.data(), slots.size()}, stream);
+  gpu::launch(threads, read_and_replace{{pool.ref(), {.doublings = 4}, seen.data(), 0}, slots.data(), slots.size()},
+              stream);
   check(cudaStreamEndCapture(stream.get(), &graph), "cudaStreamEndCapture");
   check(cudaGraphInstantiate(&replay, graph), "cudaGraphInstantiate");
   for (std::size_t i = 0; i < replays; ++i) check(cudaGraphLaunch(replay, stream.get()), "cudaGraphLaunch");

@@ -70,7 +70,11 @@ TEST_CASE("long-running kernels recycle a pool many times over, and no reader se
   const std::size_t capacity = scaled(256 * mib, 4 * mib, 64 * kib);
   const pool_type pool = fixed_pool(capacity);
   const shared_slots slots(scaled(1 << 12, 16, 4));
-  const workload plan{.threads = scaled(1 << 16, 4, 3), .kernels = 4, .rounds = static_cast<std::uint32_t>(scaled(48, 1 << 14, 128)), .doublings = 4, .insists = true};
+  const workload plan{.threads = scaled(1 << 16, 4, 3),
+                      .kernels = 4,
+                      .rounds = static_cast<std::uint32_t>(scaled(48, 1 << 14, 128)),
+                      .doublings = 4,
+                      .insists = true};
   const outcome seen = run<read_and_replace>(pool.ref(), plan, slots.data(), slots.size());
   CHECK(seen.damaged == 0);
   CHECK(seen.allocated == plan.kernels * plan.threads * plan.rounds);
@@ -83,7 +87,10 @@ TEST_CASE("long-running kernels recycle a pool many times over, and no reader se
 TEST_CASE("no reader sees a block reused in a pool that is always full") {
   const pool_type pool = fixed_pool(scaled(mib, 16 * kib, 16 * kib));
   const shared_slots slots(scaled(256, 4, 4));
-  const workload plan{.threads = scaled(1 << 13, 4, 34), .kernels = 3, .rounds = static_cast<std::uint32_t>(scaled(16, 1 << 10, 4)), .doublings = 6};
+  const workload plan{.threads = scaled(1 << 13, 4, 34),
+                      .kernels = 3,
+                      .rounds = static_cast<std::uint32_t>(scaled(16, 1 << 10, 4)),
+                      .doublings = 6};
   const outcome seen = run<read_and_replace>(pool.ref(), plan, slots.data(), slots.size());
   CHECK(seen.damaged == 0);
   CHECK(seen.refused > 0);

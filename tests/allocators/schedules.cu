@@ -53,8 +53,9 @@ TEST_CASE("allocating and freeing loses nothing under any schedule") {
     sometimes_freeze();
     require_clean_end(pool, run<stamp_and_free>(pool.ref(), small_workload(seed)));
   });
-  check_reached(seen, {"allocator.lost_race", "allocator.convert_page", "allocator.unmark", "allocator.conversion_abandoned", "allocator.spill_other_list",
-                       "allocator.list_refuses_surplus", "allocator.full", "simulator.frozen"});
+  check_reached(seen,
+                {"allocator.lost_race", "allocator.convert_page", "allocator.unmark", "allocator.conversion_abandoned",
+                 "allocator.spill_other_list", "allocator.list_refuses_surplus", "allocator.full", "simulator.frozen"});
 }
 
 TEST_CASE("retiring frees nothing early and loses nothing under any schedule") {
@@ -66,7 +67,8 @@ TEST_CASE("retiring frees nothing early and loses nothing under any schedule") {
     slots.free_all(pool.ref());
     require_clean_end(pool, result);
   });
-  check_reached(seen, {"epochs.advance", "epochs.held_back", "allocator.sweep", "allocator.retire_frees_expired", "simulator.frozen"});
+  check_reached(seen, {"epochs.advance", "epochs.held_back", "allocator.sweep", "allocator.retire_frees_expired",
+                       "simulator.frozen"});
 }
 
 TEST_CASE("the host grows, counts and collects under any schedule") {
@@ -77,10 +79,25 @@ TEST_CASE("the host grows, counts and collects under any schedule") {
       pool.collect(stream);
       pool.make_room(16 * kib, stream);
     };
-    const outcome result = run_beside<read_and_replace>(tend, pool.ref(), small_workload(seed), slots.data(), slots.size());
+    const outcome result =
+        run_beside<read_and_replace>(tend, pool.ref(), small_workload(seed), slots.data(), slots.size());
     slots.free_all(pool.ref());
     require_clean_end(pool, result);
   });
+}
+
+TEST_CASE("whole warps glean sparse blocks under any schedule") {
+  const coverage seen = simulated::explore({.schedules = 100}, [] {
+    const pool_type pool = fixed_pool(8 * kib);
+    const block_list resident = allocate_blocks(pool.ref(), 16, 32, 16);
+    free_blocks(pool.ref(), resident, 2);
+    const block_list gleaned = allocate_blocks(pool.ref(), 16, 64, 2);
+    require(pool.bytes_in_use() == 16 * addresses(resident, gleaned).size(), "every block in use was handed out");
+    free_blocks(pool.ref(), resident);
+    free_blocks(pool.ref(), gleaned);
+    require(is_all_free(pool), "every page can be had at the end");
+  });
+  check_reached(seen, {"allocator.glean"});
 }
 
 TEST_CASE("an injected failure gives null and takes nothing") {

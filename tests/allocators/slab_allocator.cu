@@ -19,7 +19,8 @@ TEST_CASE("a request gets the smallest class that holds it") {
   for (std::size_t bytes = 1; bytes <= 64 * kib; ++bytes) {
     const std::size_t given = pool_type::block_bytes(bytes);
     const bool tight = given == previous || bytes == previous + 1;
-    const bool fits = given >= bytes && given <= std::max<std::size_t>(16, bytes > 256 ? bytes * 3 / 2 : std::bit_ceil(bytes));
+    const bool fits =
+        given >= bytes && given <= std::max<std::size_t>(16, bytes > 256 ? bytes * 3 / 2 : std::bit_ceil(bytes));
     wrong += fits && tight ? 0 : 1;
     previous = given;
   }
@@ -137,9 +138,11 @@ TEST_CASE("no stamp is overwritten when odd lanes allocate while even lanes free
 }
 
 TEST_CASE("no stamp is overwritten by four streams, in a roomy pool or in one that is too small") {
-  const workload plan{.threads = scaled(1 << 16, 1 << 9, 40), .kernels = 4, .rounds = on_simulator ? 3 : 24, .doublings = 8};
+  const workload plan{
+      .threads = scaled(1 << 16, 1 << 9, 40), .kernels = 4, .rounds = on_simulator ? 3 : 24, .doublings = 8};
   for (const bool roomy : {true, false}) {
-    const pool_type pool = fixed_pool(roomy ? scaled(1024 * mib, 16 * mib, 4 * mib) : scaled(16 * mib, 16 * kib, 16 * kib));
+    const pool_type pool =
+        fixed_pool(roomy ? scaled(1024 * mib, 16 * mib, 4 * mib) : scaled(16 * mib, 16 * kib, 16 * kib));
     const outcome seen = run<stamp_and_free>(pool.ref(), plan);
     CHECK(seen.damaged == 0);
     CHECK(seen.allocated > 0);
@@ -159,9 +162,12 @@ TEST_CASE("the lanes of one warp may use different pools") {
     auto* const list = blocks.data();
     Backend::launch(64, [=] SLABKIT_HD(std::size_t i) {
       const pool_ref pool = i % 2 == 0 ? one : other;
-      if (phase == 0) list[i] = pool.allocate(128);
-      else if (phase == 1) pool.deallocate(list[i]);
-      else pool.pin().retire(list[i]);
+      if (phase == 0)
+        list[i] = pool.allocate(128);
+      else if (phase == 1)
+        pool.deallocate(list[i]);
+      else
+        pool.pin().retire(list[i]);
     });
     CHECK(even.bytes_in_use() == (phase == 0 ? 32 * 128 : 0));
     CHECK(odd.bytes_in_use() == (phase == 0 ? 32 * 128 : 0));
@@ -177,7 +183,9 @@ TEST_CASE("a ref outlives growth and moves, and a share outlives the first owner
   CHECK(addresses(early).size() == 4);
 
   pool_type pool = first.share();
-  { const pool_type moved = std::move(first); }
+  {
+    const pool_type moved = std::move(first);
+  }
   CHECK(pool.grow());
   CHECK(pool.bytes_reserved() == 512 * kib);
   pool.reserve(5 * mib);
@@ -206,7 +214,8 @@ TEST_CASE("the pool grows while kernels use it") {
     while (pool.grow()) {
     }
   };
-  const workload plan{.threads = scaled(1 << 14, 1 << 9, 33), .kernels = 2, .rounds = on_simulator ? 3 : 32, .doublings = 8};
+  const workload plan{
+      .threads = scaled(1 << 14, 1 << 9, 33), .kernels = 2, .rounds = on_simulator ? 3 : 32, .doublings = 8};
   CHECK(run_beside<stamp_and_free>(grow, pool.ref(), plan).damaged == 0);
   CHECK(pool.bytes_reserved() == pool.max_bytes());
   CHECK(is_all_free(pool));

@@ -23,12 +23,16 @@ inline constexpr std::size_t mib = 1 << 20;
 inline pool_type fixed_pool(std::size_t bytes) { return pool_type({.initial_bytes = bytes, .max_bytes = bytes}); }
 
 /// What `threads` threads get when each asks for `each` blocks, nulls included.
-inline block_list allocate_blocks(pool_ref pool, std::size_t bytes, std::size_t threads, std::size_t each = 1, stream_ref<Backend> stream = {}) {
+inline block_list allocate_blocks(pool_ref pool, std::size_t bytes, std::size_t threads, std::size_t each = 1,
+                                  stream_ref<Backend> stream = {}) {
   block_list blocks(threads * each);
   auto* const out = blocks.data();
-  Backend::launch(threads, [=] SLABKIT_HD(std::size_t thread) {
-    for (std::size_t i = 0; i < each; ++i) out[(i * threads) + thread] = pool.allocate(bytes);
-  }, stream);
+  Backend::launch(
+      threads,
+      [=] SLABKIT_HD(std::size_t thread) {
+        for (std::size_t i = 0; i < each; ++i) out[(i * threads) + thread] = pool.allocate(bytes);
+      },
+      stream);
   Backend::wait(stream);
   return blocks;
 }
@@ -87,7 +91,8 @@ class stamped_block {
   /// Allocates a block of a random size from 16 B to `16 << doublings`.
   SLABKIT_INLINE static stamped_block make(pool_ref pool, std::uint32_t owner, std::uint32_t doublings, outcome* seen) {
     const std::uint32_t random = scramble(owner);
-    const std::uint32_t words = (2U << (random % (doublings + 1))) - (random % (doublings + 1) > 4 ? (random >> 8) % 32 : 0);
+    const std::uint32_t words =
+        (2U << (random % (doublings + 1))) - (random % (doublings + 1) > 4 ? (random >> 8) % 32 : 0);
     const stamped_block made(pool.allocate(words * sizeof(std::uint64_t)));
     count(made.words_ != nullptr ? &seen->allocated : &seen->refused);
     if (made.words_ == nullptr) return made;
@@ -97,7 +102,9 @@ class stamped_block {
   }
 
   [[nodiscard]] SLABKIT_INLINE void* address() const { return words_; }
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t owner() const { return words_ == nullptr ? 0 : static_cast<std::uint32_t>(read(0) >> 32); }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t owner() const {
+    return words_ == nullptr ? 0 : static_cast<std::uint32_t>(read(0) >> 32);
+  }
 
   SLABKIT_INLINE void verify(std::uint32_t owner, outcome* seen) const {
     if (words_ == nullptr) return;
@@ -113,12 +120,16 @@ class stamped_block {
 
   // ThreadSanitizer judges only plain accesses, and the simulator only the backend's.
   [[nodiscard]] SLABKIT_INLINE std::uint64_t read(std::uint32_t i) const {
-    if constexpr (on_cpu) return words_[i];
-    else return Backend::load(&words_[i], relaxed{});
+    if constexpr (on_cpu)
+      return words_[i];
+    else
+      return Backend::load(&words_[i], relaxed{});
   }
   SLABKIT_INLINE void write(std::uint32_t i, std::uint64_t value) const {
-    if constexpr (on_cpu) words_[i] = value;
-    else Backend::store(&words_[i], value, relaxed{});
+    if constexpr (on_cpu)
+      words_[i] = value;
+    else
+      Backend::store(&words_[i], value, relaxed{});
   }
 
   std::uint64_t* words_;
