@@ -12,13 +12,13 @@ slabkit_register(slab_multimap slabkit/structures/slab_map.cuh "slabkit::slab_mu
                  ON_REQUEST)
 slabkit_register(sorted_vector slabkit/structures/sorted_vector.cuh "slabkit::sorted_vector<Key, Value, Backend, Compare>")
 
-set(link_paths retry restart node_unused already_unlinked)
-set(tower_paths ${link_paths} left_behind search_postponed left_to_inserter tower_abandoned erase_lost erase_in_turns shortened)
+set(link_paths retry restart already_unlinked erase_lost)
+set(tower_paths ${link_paths} left_behind search_postponed left_to_inserter tower_abandoned erase_in_turns shortened)
 list(TRANSFORM link_paths PREPEND skip_list.)
 list(TRANSFORM tower_paths PREPEND skip_list.)
 slabkit_register(skip_list slabkit/structures/skip_list.cuh "slabkit::skip_list<Key, Value, Backend, Compare>"
                  TINY "slabkit::skip_list<Key, Value, Backend, Compare, slabkit::tiny_towers>"
-                 PATHS ${tower_paths} skip_list.replace_lost LOCK_FREE SANITIZE)
+                 PATHS ${tower_paths} skip_list.node_unused skip_list.replace_lost LOCK_FREE SANITIZE)
 slabkit_register(skip_list_set slabkit/structures/skip_list.cuh "slabkit::skip_list_set<Key, Backend, Compare>"
                  TINY "slabkit::skip_list_set<Key, Backend, Compare, slabkit::tiny_towers>"
                  PATHS ${tower_paths} LOCK_FREE NO_EXPERIMENTS)
@@ -27,4 +27,4 @@ slabkit_register(skip_list_multimap slabkit/structures/skip_list.cuh
                  TINY "slabkit::skip_list_multimap<Key, Value, Backend, Compare, slabkit::tiny_towers>"
                  PATHS ${tower_paths} LOCK_FREE SELDOM gpu ON_REQUEST)
 slabkit_register(linked_list slabkit/structures/linked_list.cuh "slabkit::linked_list<Key, Value, Backend, Compare>"
-                 PATHS ${link_paths} skip_list.erase_lost skip_list.replace_lost LOCK_FREE LARGEST 4096 SELDOM gpu)
+                 PATHS ${link_paths} skip_list.node_unused skip_list.replace_lost LOCK_FREE LARGEST 4096 SELDOM gpu)

@@ -8,6 +8,7 @@
 #include <cuda/std/chrono>
 
 #include <slabkit/experiments/maps/any_map.cuh>
+#include <slabkit/structures/core/concepts.cuh>
 
 namespace slabkit::experiments {
 
@@ -214,7 +215,9 @@ class adapter final : public any_map<typename Map::key_type, typename Map::backe
 
   template <operation_set Kinds>
   void launch(const operations<Key>& batch, stream_ref<Backend> stream) {
-    Backend::launch(batch.count, ref_body<Backend, decltype(map_.ref()), Key, Kinds>{map_.ref(), batch}, stream);
+    using Ref = decltype(map_.ref());
+    Backend::template launch<preferred_threads<Ref>>(batch.count, ref_body<Backend, Ref, Key, Kinds>{map_.ref(), batch},
+                                                     stream);
   }
 
   Map map_;

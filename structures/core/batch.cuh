@@ -63,7 +63,9 @@ template <class Kernel>
 void launch_update(std::size_t warps, const Kernel& kernel, stream_ref<typename Kernel::backend_type> stream) {
   using ops = decltype(kernel.ops);
   constexpr std::size_t pair_bytes = sizeof(typename ops::key_type) + sizeof(typename ops::mapped_type);
-  launch_warps<typename Kernel::backend_type, pair_bytes <= 8 ? 512 : 0>(warps, kernel, stream);
+  constexpr int preferred = preferred_threads<decltype(kernel.ops.core)>;
+  constexpr int usual = pair_bytes <= 8 ? 512 : 0;
+  launch_warps<typename Kernel::backend_type, preferred != 0 ? preferred : usual>(warps, kernel, stream);
 }
 
 /// A batch on its way into a structure.

@@ -140,6 +140,13 @@ concept has_annex = requires(typename Core::annex annex, Core core, stream_ref<t
   { annex.bytes() } -> std::same_as<std::size_t>;
 };
 
+/// `threads_per_processor` is the bound that suits a kernel of updates, as `launch` takes it. Zero is no preference.
+template <class Core>
+inline constexpr int preferred_threads = 0;
+template <class Core>
+  requires requires { Core::threads_per_processor; }
+inline constexpr int preferred_threads<Core> = Core::threads_per_processor;
+
 /// `sorts(batch, size)` says whether a batch is worth sorting first, given a recent size of the structure.
 template <class Core>
 concept likes_sorted_batches = requires(std::size_t count) {

@@ -26,6 +26,8 @@ class map_ref : public map_types<typename Core::key_type, typename Core::mapped_
   using types::is_multi;
   using types::is_set;
   static constexpr bool is_ordered = ordered_core<Core>;
+  /// If not zero, a kernel of updates is faster with launch bounds that fit this many threads on a processor.
+  static constexpr int threads_per_processor = preferred_threads<Core>;
 
   SLABKIT_HD explicit map_ref(detail::operations<Core> ops) : ops_(ops) {}
 

@@ -29,6 +29,9 @@ class core {
   using state = typename list_type::state;
   using place = handle;
 
+  /// A search is one long chain of loads in few registers, so its speed is in the number of warps.
+  static constexpr int threads_per_processor = sizeof(Key) + sizeof(Value) <= 16 ? 1024 : 0;
+
   SLABKIT_HD core(state* head, slab_allocator_ref<Backend> pool, Compare compare) : list_(head, pool.base(), compare) {}
 
   SLABKIT_HD static void set_up() {}
