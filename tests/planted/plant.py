@@ -20,7 +20,6 @@ class Bug(NamedTuple):
 
 
 SLAB = "structures/slab_map/slab.cuh"
-CREW = "structures/slab_map/crew.cuh"
 
 BUGS = [
     Bug("no version recheck", SLAB, "Backend::load(&control_, relaxed{}) == seen.bits()", "BUG || SOUND"),
@@ -37,8 +36,18 @@ BUGS = [
         "if (BUG) set_control(now); else SOUND",
     ),
     Bug("no fence between a lock and its writes", SLAB, "Backend::fence(release{});", "if (!BUG) { SOUND }"),
-    Bug("a link published before its slab", CREW, "lanes_.sync(); if (leads())", "if (!BUG) SOUND"),
-    Bug("a dropped CAS retry", "structures/slab_map/edit.cuh", "pending = pending &&", "SOUND !(BUG && ready) &&"),
+    Bug(
+        "a link published before its slab",
+        "structures/slab_map/insert.cuh",
+        "right->fill(",
+        "if (BUG) { left.unlock(sight.seen.revised(kept, state.right)); } SOUND",
+    ),
+    Bug(
+        "a dropped CAS retry",
+        "structures/slab_map/edit.cuh",
+        "if (team.any()) edit(",
+        "if (BUG && ready && !team.joined()) { work.finish(status::absent); } SOUND",
+    ),
     Bug("a leaked slab", "structures/core/context.cuh", "guard_.retire(block);", "if (!BUG) { SOUND }"),
     Bug(
         "an early free",
