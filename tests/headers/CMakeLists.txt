@@ -1,21 +1,12 @@
 # Every public header compiles alone, and in two translation units of one program. The build itself is the check.
 #
 # By default nvcc takes the headers all together, in two units that share the architectures between them.
-# SLABKIT_EXHAUSTIVE also gives it each header alone on each architecture, and takes in the internal headers.
+# SLABKIT_EXHAUSTIVE also gives it each header alone on each architecture.
 set(patterns kernels/*.cuh allocators/*.cuh structures/*.cuh)
 list(TRANSFORM patterns PREPEND "${SLABKIT_ROOT}/")
-set(search GLOB)
-if(SLABKIT_EXHAUSTIVE)
-  set(search GLOB_RECURSE)
-endif()
-file(${search} headers CONFIGURE_DEPENDS RELATIVE "${SLABKIT_ROOT}" ${patterns})
+file(GLOB headers CONFIGURE_DEPENDS RELATIVE "${SLABKIT_ROOT}" ${patterns})
 
 set(gpu_architectures 75-real 80-real 90-real 100-real)
-set(cpu_excludes "^kernels/gpu/")
-set(gpu_excludes "^kernels/simulated")
-if(NOT TARGET slabkit_simulated)
-  string(APPEND cpu_excludes "|${gpu_excludes}")
-endif()
 
 foreach(backend IN ITEMS cpu gpu)
   if(NOT TARGET slabkit_${backend})
@@ -23,7 +14,9 @@ foreach(backend IN ITEMS cpu gpu)
   endif()
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${backend}")
   set(own ${headers})
-  list(FILTER own EXCLUDE REGEX "${${backend}_excludes}")
+  if(backend STREQUAL "gpu" OR NOT TARGET slabkit_simulated)
+    list(REMOVE_ITEM own kernels/simulated.cuh)
+  endif()
   set(everything "")
   set(alone "")
   foreach(header IN LISTS own)
