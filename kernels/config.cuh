@@ -9,6 +9,17 @@
 
 #define SLABKIT_NOINLINE SLABKIT_HD __attribute__((noinline))
 
+// Marks a function in a header that defines a SLABKIT_HD lambda. nvcc keeps such a lambda's host half in variables of
+// each translation unit. If one unit inlines the function while the linker takes its callees from another, they read
+// variables that were never set, and crash. Keeping the function whole makes the linker take all from the same unit.
+#if defined(__CUDACC__) && defined(__clang__)
+#define SLABKIT_HOLDS_LAMBDA __attribute__((noinline))
+#elif defined(__CUDACC__)
+#define SLABKIT_HOLDS_LAMBDA __attribute__((noipa))
+#else
+#define SLABKIT_HOLDS_LAMBDA
+#endif
+
 // A constant of class type that device code may bind a reference to.
 #ifdef __CUDA_ARCH__
 #define SLABKIT_CONSTANT __device__ constexpr

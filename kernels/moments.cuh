@@ -75,7 +75,7 @@ ragged_rows<Values, Offsets> ragged(Values first, Values last, Offsets offsets_f
 
 /// Waits for `stream`.
 template <backend Backend, class Rows>
-void require_sound_offsets(Rows rows, stream_ref<Backend> stream) {
+SLABKIT_HOLDS_LAMBDA void require_sound_offsets(Rows rows, stream_ref<Backend> stream) {
   scratch<std::uint64_t, Backend> rows_from_first_bad(1, stream);
   rows_from_first_bad.zero(stream);
   const auto found = rows_from_first_bad.data();

@@ -107,7 +107,7 @@ class vector_bank {
   [[nodiscard]] std::size_t count() const { return headers_.size(); }
 
   /// The items in all the vectors.
-  [[nodiscard]] std::size_t size(stream_ref<Backend> stream = {}) const {
+  [[nodiscard]] SLABKIT_HOLDS_LAMBDA std::size_t size(stream_ref<Backend> stream = {}) const {
     const auto bank = ref();
     const auto size_of = [bank] SLABKIT_HD(std::size_t i) { return detail::vector_audit{bank.size(i), 0, 0, 0}; };
     return detail::sum_audits<Backend>(count(), size_of, stream).size;
@@ -136,7 +136,7 @@ class vector_bank {
   /// Writes `count() + 1` offsets and `size()` values. Vector `i` is the values from `offsets[i]` up to
   /// `offsets[i + 1]`, as CUB's segmented calls and `moments` take them.
   template <class Offset, class Values>
-  void flatten_async(Offset* offsets, Values values, stream_ref<Backend> stream = {}) const {
+  SLABKIT_HOLDS_LAMBDA void flatten_async(Offset* offsets, Values values, stream_ref<Backend> stream = {}) const {
     static_assert(std::is_integral_v<Offset> && sizeof(Offset) == 8, "slabkit: offsets are 64-bit integers");
     require_accessible<Backend>(offsets);
     if constexpr (std::is_pointer_v<Values>) {
@@ -158,14 +158,14 @@ class vector_bank {
   }
 
   /// Empties every vector, and gives its pages back to the pool.
-  void clear(stream_ref<Backend> stream = {}) {
+  SLABKIT_HOLDS_LAMBDA void clear(stream_ref<Backend> stream = {}) {
     const auto bank = ref();
     launch_warps<Backend>(
         count(), [bank] SLABKIT_HD(tile<Backend> warp, std::size_t i) { bank.vector(i).truncate(warp, 0); }, stream);
     Backend::wait(stream);
   }
 
-  void validate(stream_ref<Backend> stream = {}) const {
+  SLABKIT_HOLDS_LAMBDA void validate(stream_ref<Backend> stream = {}) const {
     const auto bank = ref();
     const auto audit = [bank] SLABKIT_HD(std::size_t i) { return bank.vector(i).audit(); };
     const detail::vector_audit found = detail::sum_audits<Backend>(count(), audit, stream);

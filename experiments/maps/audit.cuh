@@ -92,7 +92,7 @@ class audit {
       : work_(work), stream_(stream), accounts_(work.resident + work.fresh, stream) {}
 
   /// Throws if the results or the map are wrong. Gives the number of updates that changed the map.
-  u64 check(any_map<Key, Backend>& map, const operations<Key>& done, const Key* sorted) {
+  SLABKIT_HOLDS_LAMBDA u64 check(any_map<Key, Backend>& map, const operations<Key>& done, const Key* sorted) {
     const books<Key, Backend> kept{.batch = done,
                                    .accounts = accounts_.data(),
                                    .sorted = sorted,

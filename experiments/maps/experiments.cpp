@@ -62,9 +62,9 @@ std::vector<design> designs(bool on_host) {
   const auto sized = [on_host](const char* name, const char* for_gpu, const char* for_cpu) {
     return count_axis(name, on_host ? for_cpu : for_gpu);
   };
-  const axis sizes = sized("log2_n", "16,20,24,26", "14,18");
-  const axis batches = sized("log2_batch", "6..24:2", "6..18:3");
-  const axis size = sized("log2_n", "24", "18");
+  const axis sizes = sized("log2_n", "16,20,24,26", "12,16");
+  const axis batches = sized("log2_batch", "6..24:2", "6..16:2");
+  const axis size = sized("log2_n", "24", "16");
   const axis runs = sized("log2_batch", "16,22", "12,18");
   const axis key = choice_axis("key", "u32", {"u32", "u64", "i32", "i64", "f32", "f64", "wide"}).quiet();
   const axis distribution = distribution_axis().quiet();
@@ -101,7 +101,7 @@ std::vector<design> designs(bool on_host) {
        scan},
       {"mixed",
        "Finds, inserts and erases, shuffled and split over concurrent streams.",
-       {size, sized("log2_batch", "22", "16"), streams, mix_axis().quiet(), ref_calls, key, distribution, hits, aged},
+       {size, sized("log2_batch", "22", "15"), streams, mix_axis().quiet(), ref_calls, key, distribution, hits, aged},
        mix},
       {"ascending",
        "Ascending keys into an empty map, by one bulk call.",
@@ -182,8 +182,8 @@ experiment on_structure(const design& plan, const registered_map& map, const key
 void add_headline(catalog& all, bool on_host) {
   all.preset("headline", {"insert", "erase", "find", "mixed", "mixed/streams:1/calls:bulk"});
   for (const char* name : {"insert", "erase", "find"}) {
-    all.preset("headline", {fmt::format("{}/log2_n:{}/calls:plain", name, on_host ? 14 : 24)});
-    if (on_host) all.preset("headline", {fmt::format("{}/log2_n:18/log2_batch:15/cpu_threads:1", name)});
+    all.preset("headline", {fmt::format("{}/log2_n:{}/calls:plain", name, on_host ? 12 : 24)});
+    if (on_host) all.preset("headline", {fmt::format("{}/log2_n:16/log2_batch:14/cpu_threads:1", name)});
   }
 }
 

@@ -83,7 +83,7 @@ class population {
 
   /// Checks the map's invariants, and that it holds each resident key unless `may_be_gone(id)`.
   template <class Excuse>
-  void verify(any_map<Key, Backend>& map, Excuse may_be_gone) const {
+  SLABKIT_HOLDS_LAMBDA void verify(any_map<Key, Backend>& map, Excuse may_be_gone) const {
     map.validate();
     const lookups<Key, Backend> now(map, residents(), stream_);
     const operations<Key> finds = now.finds;
@@ -95,7 +95,7 @@ class population {
   }
 
   /// The resident pairs in key order, from a filled map. Being as many, ascending and genuine, they can be no others.
-  [[nodiscard]] pair_arrays<Key, Backend> sorted(any_map<Key, Backend>& map) const {
+  [[nodiscard]] SLABKIT_HOLDS_LAMBDA pair_arrays<Key, Backend> sorted(any_map<Key, Backend>& map) const {
     pair_arrays<Key, Backend> pairs(work_.resident, stream_);
     map.copy_to(pairs.keys.data(), pairs.values.data(), stream_);
     const key_space<Key> space = space_;
@@ -109,7 +109,7 @@ class population {
   }
 
   /// The pairs of `count` ids from `first`, in random order.
-  [[nodiscard]] pair_arrays<Key, Backend> shuffled(u64 first, std::size_t count) const {
+  [[nodiscard]] SLABKIT_HOLDS_LAMBDA pair_arrays<Key, Backend> shuffled(u64 first, std::size_t count) const {
     pair_arrays<Key, Backend> pairs(count, stream_);
     const key_space<Key> space = space_;
     Key* keys = pairs.keys.data();

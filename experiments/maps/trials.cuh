@@ -59,7 +59,7 @@ class map_trial {
     keys_.verify(map_, auditor.erasures());
   }
 
-  void time_ranges() {
+  SLABKIT_HOLDS_LAMBDA void time_ranges() {
     const std::size_t limit = work_.longest_scan;
     batch<Key, Backend> drawn(work_, stream_);
     pair_arrays<Key, Backend> slots(work_.batch * limit, stream_);

@@ -22,7 +22,7 @@ struct receipt {
 
 /// Runs `compute()` on one thread of the backend, waits for `stream`, and returns its result.
 template <class Result, backend Backend, class Compute>
-[[nodiscard]] Result evaluate(Compute compute, stream_ref<Backend> stream) {
+[[nodiscard]] SLABKIT_HOLDS_LAMBDA Result evaluate(Compute compute, stream_ref<Backend> stream) {
   const scratch<Result, Backend> result(1, stream);
   Result* const out = result.data();
   Backend::launch(1, [compute, out] SLABKIT_HD(std::size_t) { *out = compute(); }, stream);
@@ -127,7 +127,7 @@ class owner {
 
   // These launch lambdas, which nvcc allows only in public functions.
 
-  static header* allocate_header(slab_allocator_ref<Backend> pool) {
+  SLABKIT_HOLDS_LAMBDA static header* allocate_header(slab_allocator_ref<Backend> pool) {
     return evaluate<header*, Backend>(
         [pool] SLABKIT_HD() {
           void* block = pool.allocate(sizeof(header));
@@ -137,17 +137,17 @@ class owner {
         {});
   }
 
-  static void free_header(slab_allocator_ref<Backend> pool, header* block) {
+  SLABKIT_HOLDS_LAMBDA static void free_header(slab_allocator_ref<Backend> pool, header* block) {
     Backend::launch(1, [pool, block] SLABKIT_HD(std::size_t) { pool.deallocate(block); });
     Backend::wait();
   }
 
-  static ledger::shard read_totals(const ledger* books, stream_ref<Backend> stream) {
+  SLABKIT_HOLDS_LAMBDA static ledger::shard read_totals(const ledger* books, stream_ref<Backend> stream) {
     return evaluate<ledger::shard, Backend>([books] SLABKIT_HD() { return books->total<Backend>(); }, stream);
   }
 
   /// Takes only the kind of loss that `throw_if_any` will report.
-  static losses take_losses(ledger* books, stream_ref<Backend> stream) {
+  SLABKIT_HOLDS_LAMBDA static losses take_losses(ledger* books, stream_ref<Backend> stream) {
     return evaluate<losses, Backend>(
         [books] SLABKIT_HD() {
           const std::uint64_t refused = Backend::exchange(&books->lost.refused, 0, relaxed{});

@@ -249,7 +249,7 @@ struct erase_run_kernel {
 
 /// Gives a multimap's batch consecutive stamps. The batch's own order is then the order of its equal keys.
 template <class Core, class Key>
-void stamp_keys(const operations<Core>& ops, const Key* keys, stamped<Key>* out, std::size_t count,
+SLABKIT_HOLDS_LAMBDA void stamp_keys(const operations<Core>& ops, const Key* keys, stamped<Key>* out, std::size_t count,
                 stream_ref<typename Core::backend_type> stream) {
   using backend_type = typename Core::backend_type;
   const scratch<std::uint64_t, backend_type> storage(1, stream);

@@ -152,7 +152,7 @@ class shortcut_tables {
     return entries * sizeof(std::uint64_t);
   }
 
-  static void attach(shortcut_state* state, std::uint64_t* entries, std::size_t size, stream_ref<Backend> stream) {
+  SLABKIT_HOLDS_LAMBDA static void attach(shortcut_state* state, std::uint64_t* entries, std::size_t size, stream_ref<Backend> stream) {
     const int logarithm = cuda::std::countr_zero(size);
     Backend::zero(entries, size * sizeof(*entries), stream);
     Backend::launch(1, [=] SLABKIT_HD(std::size_t) { shortcuts<Backend>::attach(*state, entries, logarithm); }, stream);

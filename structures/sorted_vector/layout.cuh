@@ -153,6 +153,7 @@ class reader {
 template <class Key, class Value, class Backend, class Compare>
 struct view {
   using backend_type = Backend;
+  using key_type = Key;
   using reader_type = reader<Key, Value, Compare>;
 
   state<Key, Value>* whole;

@@ -26,7 +26,8 @@ void reserve_items(owner<Backend, State>& home, std::size_t items, std::size_t v
 
 /// The sum of `inspect(i)` for each `i` below `count`. Waits for `stream`.
 template <backend Backend, class Inspect>
-[[nodiscard]] vector_audit sum_audits(std::size_t count, Inspect inspect, stream_ref<Backend> stream) {
+[[nodiscard]] SLABKIT_HOLDS_LAMBDA vector_audit sum_audits(std::size_t count, Inspect inspect,
+                                                           stream_ref<Backend> stream) {
   scratch<vector_audit, Backend> total(1, stream);
   total.zero(stream);
   const auto sum = total.data();
