@@ -1,1 +1,1 @@
-slabkit_add_experiment(SOURCES rates.cu)
+slabkit_add_experiment(SOURCES rates.cu map_growth.cu)

@@ -16,7 +16,8 @@ class slab_heap {
  public:
   static constexpr const char* name = Lists ? "slab_allocator" : "slab_allocator_no_lists";
 
-  explicit slab_heap(std::size_t bytes) : pool_({.initial_bytes = bytes, .max_bytes = bytes, .per_warp_lists = Lists}) {}
+  explicit slab_heap(std::size_t bytes)
+      : pool_({.initial_bytes = bytes, .max_bytes = bytes, .per_warp_lists = Lists}) {}
 
   [[nodiscard]] slab_allocator_ref<Backend> ref() const { return pool_.ref(); }
   [[nodiscard]] bool is_empty(stream_ref<Backend> stream) const { return pool_.bytes_in_use(stream) == 0; }
