@@ -23,6 +23,7 @@ class repeater {
   using chunk_type = chunk<std::uint32_t>;
   static constexpr std::size_t chunk_bytes = sizeof(chunk_type);
   static constexpr std::size_t period = Size / std::gcd(Size, chunk_bytes);
+  static constexpr std::size_t pattern_words = ((Size + chunk_bytes) / 4) + 2;
   static constexpr std::size_t stride = 256 * period;
   static constexpr std::size_t stores = period <= 4 ? 4 : 16;  // A longer period makes a chunk dearer to work out.
 
@@ -33,7 +34,7 @@ class repeater {
         head_(std::min(bytes, (0 - reinterpret_cast<std::uintptr_t>(first)) % chunk_bytes)),
         chunks_((bytes - head_) / chunk_bytes) {
     auto* pattern = reinterpret_cast<std::byte*>(pattern_);
-    for (std::size_t i = 0; i < sizeof(pattern_); ++i) pattern[i] = value[i % Size];
+    for (std::size_t i = 0; i < 4 * pattern_words; ++i) pattern[i] = value[i % Size];
   }
 
   [[nodiscard]] std::size_t threads() const { return ((chunks_ / (stride * stores)) + 1) * stride; }
@@ -68,7 +69,7 @@ class repeater {
   std::size_t bytes_;
   std::size_t head_;  ///< The bytes before the first whole chunk.
   std::size_t chunks_;
-  std::uint32_t pattern_[((Size + chunk_bytes) / 4) + 2];  ///< The value, and as much again as a chunk can overhang.
+  std::uint32_t pattern_[pattern_words];  ///< The value, and as much again as a chunk can overhang.
 };
 
 #ifdef __CUDACC__

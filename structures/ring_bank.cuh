@@ -56,7 +56,8 @@ class ring_bank {
   void push_async(Samples samples, stream_ref<Backend> stream = {}) {
     static_assert(!host_span<Samples>, "slabkit: push_async takes an iterator; only push takes host memory");
     if (count() != 0) require_accessible<Backend>(samples);
-    Backend::launch(count(), detail::advance_windows<ref_type, Samples>{ref(), samples}, stream);
+    // This bound gives small blocks, whose fences then run on different SMs.
+    Backend::template launch<1024>(count(), detail::advance_windows<ref_type, Samples>{ref(), samples}, stream);
   }
 
   template <class Samples>
@@ -78,7 +79,7 @@ class ring_bank {
 
   /// Writes how many samples each window holds.
   template <class Out>
-  void sizes_async(Out out, stream_ref<Backend> stream = {}) const {
+  SLABKIT_HOLDS_LAMBDA void sizes_async(Out out, stream_ref<Backend> stream = {}) const {
     if (count() != 0) require_accessible<Backend>(out);
     const auto bank = ref();
     Backend::launch(count(), [bank, out] SLABKIT_HD(std::size_t i) { out[i] = bank.size(i); }, stream);
@@ -92,7 +93,7 @@ class ring_bank {
 
   /// Writes window `i`, oldest first, from `out[i * width()]` on. The places that it cannot yet fill are left alone.
   template <class Out>
-  void copy_to_async(Out out, stream_ref<Backend> stream = {}) const {
+  SLABKIT_HOLDS_LAMBDA void copy_to_async(Out out, stream_ref<Backend> stream = {}) const {
     if (count() != 0) require_accessible<Backend>(out);
     const auto bank = rings();
     Backend::launch(

@@ -11,6 +11,9 @@
 namespace slabkit::experiments::containers {
 namespace {
 
+/// Threads an SM. Unbounded, a kernel that pushes takes as many registers as the allocator's rarest path would like.
+constexpr int occupancy = 1024;
+
 template <class Container>
 void push_pop(trial& t) {
   const stream_type stream = shared_stream<Backend>();
@@ -30,10 +33,10 @@ void push_pop(trial& t) {
   while (t.next_sample()) {
     container.clear(stream);
     if (together) {
-      timed<Backend>(t, stream, [&] { Backend::launch(threads, both, stream); });
+      timed<Backend>(t, stream, [&] { Backend::launch<occupancy>(threads, both, stream); });
     } else {
-      t.counter("push_seconds", timed<Backend>(t, stream, [&] { Backend::launch(threads, push, stream); }));
-      timed<Backend>(t, stream, [&] { Backend::launch(threads, pop, stream); });
+      t.counter("push_seconds", timed<Backend>(t, stream, [&] { Backend::launch<occupancy>(threads, push, stream); }));
+      timed<Backend>(t, stream, [&] { Backend::launch<occupancy>(threads, pop, stream); });
     }
     t.items(2 * threads);
     t.require(is_permutation(popped.data(), threads, stream), "each item is popped once");
@@ -74,7 +77,7 @@ void push_back_to_bank(trial& t, bool time_flatten) {
   const auto flatten = [&] { bank.flatten_async(flat.offsets.data(), flat.values.data(), stream); };
   while (t.next_sample()) {
     bank.clear(stream);
-    timed<Backend>(t, stream, [&] { Backend::launch(flat.values.size(), push, stream); });
+    timed<Backend>(t, stream, [&] { Backend::launch<occupancy>(flat.values.size(), push, stream); });
     bank.wait(stream);
     time_flatten ? static_cast<void>(timed<Backend>(t, stream, flatten)) : flatten();
     flat.finish_sample(t, stream);

@@ -204,7 +204,8 @@ class sequence {
   }
 
   template <class Out>
-  void pop_async(Out out, std::size_t limit, std::uint64_t* count_out, stream_ref<Backend> stream = {}) {
+  SLABKIT_HOLDS_LAMBDA void pop_async(Out out, std::size_t limit, std::uint64_t* count_out,
+                                      stream_ref<Backend> stream = {}) {
     if (limit != 0) require_accessible<Backend>(out);
     const auto items = ref();
     const auto pop_one = [items, out] SLABKIT_HD(room & call) { return items.pop_next(call, out); };
@@ -212,14 +213,14 @@ class sequence {
   }
 
   /// Gives every page back to the pool.
-  void clear(stream_ref<Backend> stream = {}) {
+  SLABKIT_HOLDS_LAMBDA void clear(stream_ref<Backend> stream = {}) {
     const auto items = ref();
     launch_warps<Backend>(1, [items] SLABKIT_HD(tile<Backend> warp, std::size_t) { items.clear(warp); }, stream);
     owner_.reset(stream);
     Backend::wait(stream);
   }
 
-  void validate(stream_ref<Backend> stream = {}) const {
+  SLABKIT_HOLDS_LAMBDA void validate(stream_ref<Backend> stream = {}) const {
     const auto items = ref();
     const auto found = evaluate<vector_audit, Backend>([items] SLABKIT_HD() { return items.audit(); }, stream);
     const ledger::shard totals = owner_.totals(stream);
@@ -232,8 +233,8 @@ class sequence {
   // These launch lambdas, which nvcc allows only in public functions.
 
   template <class Items>
-  void enqueue_pushes(Items first, std::size_t count, std::uint64_t* count_out, std::uint64_t* refused,
-                      stream_ref<Backend> stream) {
+  SLABKIT_HOLDS_LAMBDA void enqueue_pushes(Items first, std::size_t count, std::uint64_t* count_out,
+                                           std::uint64_t* refused, stream_ref<Backend> stream) {
     if (count != 0) require_accessible<Backend>(first);
     const auto items = ref();
     const auto push_one = [items, first] SLABKIT_HD(room & call) { return items.push_next(call, first); };
@@ -243,8 +244,8 @@ class sequence {
   /// Calls `step` up to `count` times; a thread stops at its first failure. Writes how many steps succeeded to `done`,
   /// and adds the rest to `undone`. Either may be null.
   template <class Step>
-  static void in_new_room(std::size_t count, Step step, std::uint64_t* done, std::uint64_t* undone,
-                          stream_ref<Backend> stream) {
+  SLABKIT_HOLDS_LAMBDA static void in_new_room(std::size_t count, Step step, std::uint64_t* done, std::uint64_t* undone,
+                                               stream_ref<Backend> stream) {
     if (done != nullptr) require_accessible<Backend>(done);
     scratch<room, Backend> memory(1, stream);
     memory.zero(stream);
@@ -258,7 +259,7 @@ class sequence {
       if (done != nullptr) *done = call->served;
       if (undone != nullptr) Backend::fetch_add(undone, count - call->served, relaxed{});
     };
-    Backend::launch(threads, take_steps, stream);
+    Backend::template launch<1024>(threads, take_steps, stream);
     Backend::launch(1, report, stream);
   }
 
