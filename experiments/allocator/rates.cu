@@ -46,8 +46,8 @@ class block_array {
     const std::size_t threads = blocks_.size() << spacing;
     if (occupancy == 1280)
       Backend::launch<1280>(threads, body, stream_);
-    else if (occupancy == 1536)
-      Backend::launch<1536>(threads, body, stream_);
+    else if (occupancy == 1024)
+      Backend::launch<1024>(threads, body, stream_);
     else
       Backend::launch<full_occupancy>(threads, body, stream_);
   }
@@ -219,7 +219,7 @@ axis threads(const char* on_gpu, const char* on_cpu) {
   return count_axis("log2_threads", by_backend<Backend>(on_gpu, on_cpu));
 }
 
-axis occupancy(const char* threads) { return choice_axis("occupancy", threads, {"2048", "1536", "1280"}).quiet(); }
+axis occupancy(const char* threads) { return choice_axis("occupancy", threads, {"2048", "1280", "1024"}).quiet(); }
 
 template <class Heap>
 void add_experiments(catalog& all) {
@@ -252,7 +252,7 @@ void add_experiments(catalog& all) {
       {bytes, count_axis("log2_warps", "20"), occupancy("2048")},
       [](trial& t) { measure_allocation<Heap>(t, t.count("warps"), size_of(t), Backend::on_host ? 0 : 5); });
   add("allocate_mixed", "Each thread allocates a random power of two from 16 to 4,096 bytes.",
-      {threads("20", "17"), occupancy("2048")}, [](trial& t) { measure_allocation<Heap>(t, t.count("threads"), {0}); });
+      {threads("20", "17"), occupancy("1280")}, [](trial& t) { measure_allocation<Heap>(t, t.count("threads"), {0}); });
   add("churn",
       "In each round a thread frees its block from four rounds before and allocates another; counted in pairs.",
       {bytes, threads("18", "14"), count_axis("rounds", "64", 4).quiet()}, measure_churn<Heap>);
@@ -264,10 +264,10 @@ void add_experiments(catalog& all) {
   }
   if constexpr (!is_bump && !is_malloc) {
     add("allocate_nearly_full", "The pool is filled and a random tenth is freed; then each thread allocates one block.",
-        {bytes, threads("20", "16"), number_axis("percent_full", "90", 0, 100).quiet(), occupancy("2048")},
+        {bytes, threads("20", "16"), number_axis("percent_full", "90", 0, 100).quiet(), occupancy("1280")},
         measure_in_used_pool<Heap>);
     add("allocate_by_fullness", "The pool is filled and thinned at random; then each thread allocates one block.",
-        {bytes, threads("20", "16"), number_axis("percent_full", "0,25,50,75,90,98", 0, 100), occupancy("2048")},
+        {bytes, threads("20", "16"), number_axis("percent_full", "0,25,50,75,90,98", 0, 100), occupancy("1280")},
         measure_in_used_pool<Heap>);
   }
 }
