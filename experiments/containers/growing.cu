@@ -116,14 +116,14 @@ void count_scan_write(trial& t) {
 }
 
 const registration added([](catalog& all) {
-  const contest ends{
-      "push_pop",
-      "One kernel pushes an item a thread and a second pops them, or one does both; each call counts.",
-      {count_axis("log2_threads", defaults("10,14,18,22", "10,14")), choice_axis("kernels", "2", {"1", "2"}).quiet()}};
+  const contest ends{"push_pop",
+                     "One kernel pushes an item a thread and a second pops them, or one does both; each call counts.",
+                     {count_axis("log2_threads", defaults("10,12,14,18,22", "10,12,14")),
+                      choice_axis("kernels", "2", {"1", "2"}).quiet()}};
   all.add(ends.entry("queue", push_pop<queue<std::uint32_t, Backend>>));
   all.add(ends.entry("stack", push_pop<stack<std::uint32_t, Backend>>));
-  all.add(ends.entry("cas_queue", push_pop<textbook<cas_queue>>, "threads", 1 << 14));
-  all.add(ends.entry("cas_stack", push_pop<textbook<cas_stack>>, "threads", 1 << 14));
+  all.add(ends.entry("cas_queue", push_pop<textbook<cas_queue>>, "threads", 1 << 12));
+  all.add(ends.entry("cas_stack", push_pop<textbook<cas_stack>>, "threads", 1 << 12));
 
   const contest appends = push_back_contest();
   all.add(appends.entry("vector_bank", [](trial& t) { push_back_to_bank(t, false); }));

@@ -50,7 +50,7 @@ SLABKIT_INLINE std::uint32_t pick(std::size_t index, std::uint32_t bound) {
 }
 
 /// Whether `items` holds each number below `count` once.
-inline bool is_permutation(const std::uint32_t* items, std::size_t count, stream_type stream) {
+SLABKIT_HOLDS_LAMBDA inline bool is_permutation(const std::uint32_t* items, std::size_t count, stream_type stream) {
   scratch<std::uint32_t, Backend> seen(count, stream);
   seen.zero(stream);
   const auto marks = seen.data();
@@ -84,7 +84,7 @@ struct shifted_windows {
 
 /// `step(samples)` advances the windows, and returns a view of them with `at(which, age)`.
 template <class View>
-void run_steps(trial& t, stream_type stream, const std::function<View(const float*)>& step) {
+SLABKIT_HOLDS_LAMBDA void run_steps(trial& t, stream_type stream, const std::function<View(const float*)>& step) {
   const std::size_t windows = t.count("windows");
   const buffer<float, Backend> samples(windows);
   float* const fresh = samples.data();
@@ -155,7 +155,8 @@ struct three_words {
 };
 
 template <class T>
-void run_fill_of(trial& t, const T& value, const std::function<void(T*, T*, T, stream_type)>& fill) {
+SLABKIT_HOLDS_LAMBDA void run_fill_of(trial& t, const T& value,
+                                      const std::function<void(T*, T*, T, stream_type)>& fill) {
   const stream_type stream = shared_stream<Backend>();
   buffer<T, Backend> array(t.count("bytes") / sizeof(T));
   const buffer<T, Backend> model(std::vector<T>{value});

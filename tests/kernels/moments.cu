@@ -34,7 +34,7 @@ bool agrees(const row_moments& found, std::span<const double> row) {
     squares += value * value;
   }
   for (const long double value : row) deviations += (value - (sum / row.size())) * (value - (sum / row.size()));
-  const auto near = [](long double a, long double b) { return std::abs(a - b) <= 1e-10 * (1 + std::abs(b)); };
+  const auto near = [](double a, double b) { return std::abs(a - b) <= 1e-10 * (1 + std::abs(b)); };
   return found.count == row.size() && near(found.sum, sum) && near(found.sum_of_squares, squares) &&
          near(found.squared_deviations, deviations);
 }
