@@ -1,8 +1,10 @@
 // The operations of the skip list and the linked list, in the shape that `basic_map` asks for.
 //
-// Each lane follows the protocol by itself. What the lanes of a call do together is only to keep out of each other's way.
+// Each lane follows the protocol by itself. What the lanes of a call do together is only to keep out of each other's
+// way.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 #include <cuda/std/bit>
@@ -36,11 +38,14 @@ class core {
 
   SLABKIT_HD static void set_up() {}
 
-  /// Heights are random, so this leaves a margin. A tower that finds no block of its size is shortened.
+  /// Heights are random, and a burst of warps leaves part-filled pages of every size of tower. Both need a margin.
   static std::size_t bytes_for(std::size_t pairs) {
-    constexpr double margin = Tuning::levels == 1 ? 1 : 1.125;
-    return static_cast<std::size_t>(static_cast<double>(pairs) * list_type::mean_bytes() * margin) +
-           (8 * list_type::bytes(Tuning::levels));
+    constexpr std::size_t part_filled_pages = std::size_t{64} << 20;
+    const auto expected = static_cast<std::size_t>(static_cast<double>(pairs) * list_type::mean_bytes());
+    if constexpr (Tuning::levels == 1)
+      return expected;
+    else
+      return expected + (expected / 8) + std::min(expected, part_filled_pages) + list_type::bytes(Tuning::levels);
   }
 
   static bool sorts(std::size_t batch, std::size_t size) {
@@ -102,7 +107,8 @@ class core {
   }
 
   template <class Position>
-  [[nodiscard]] SLABKIT_INLINE cuda::std::optional<cuda::std::pair<Key, Value>> last_before(const Position& position) const {
+  [[nodiscard]] SLABKIT_INLINE cuda::std::optional<cuda::std::pair<Key, Value>> last_before(
+      const Position& position) const {
     return towers::last_before(list_, position);
   }
 

@@ -112,7 +112,8 @@ class editor {
       if (at.found && level == 0) return at.match();
       // A node with the same key can now only be a later one, and only a mark can have changed this one's link.
       const link aimed = own.redirected(at.next);
-      if (at.found || !backend_type::compare_exchange(list_.link_word(spare_.node, level), own.word, aimed.word, relaxed{})) {
+      if (at.found ||
+          !backend_type::compare_exchange(list_.link_word(spare_.node, level), own.word, aimed.word, relaxed{})) {
         backend_type::reached("skip_list.tower_abandoned");
         break;
       }
@@ -143,8 +144,10 @@ class editor {
 
   /// For the thread that marked level 0, whose link `was` unmarked until then.
   SLABKIT_INLINE void hand_over(tower victim, link was) {
-    if (was.is_rising()) backend_type::reached("skip_list.left_to_inserter");
-    else dispose(victim);
+    if (was.is_rising())
+      backend_type::reached("skip_list.left_to_inserter");
+    else
+      dispose(victim);
   }
 
   /// The node is marked on every level, and will join no more.

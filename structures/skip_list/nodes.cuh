@@ -29,7 +29,8 @@ class nodes {
   static constexpr bool has_values = !std::is_empty_v<Value>;
   static constexpr std::size_t unit = 16;
   static constexpr std::size_t value_offset = round_up(sizeof(cell<Key>), alignof(cell<Value>));
-  static constexpr std::size_t links_offset = round_up(value_offset + (has_values ? sizeof(cell<Value>) : 0), sizeof(link));
+  static constexpr std::size_t links_offset =
+      round_up(value_offset + (has_values ? sizeof(cell<Value>) : 0), sizeof(link));
 
  public:
   using backend_type = Backend;
@@ -46,7 +47,8 @@ class nodes {
     link links[levels];
   };
 
-  SLABKIT_HD nodes(state* head, std::byte* base, Compare compare) : base_(base), head_(handle_of(head)), compare_(compare) {}
+  SLABKIT_HD nodes(state* head, std::byte* base, Compare compare)
+      : base_(base), head_(handle_of(head)), compare_(compare) {}
 
   [[nodiscard]] SLABKIT_INLINE handle head() const { return head_; }
   [[nodiscard]] SLABKIT_INLINE const Compare& order() const { return compare_; }
@@ -69,8 +71,10 @@ class nodes {
   [[nodiscard]] SLABKIT_INLINE Key key(handle node) const { return key_cell(node).value(); }
 
   [[nodiscard]] SLABKIT_INLINE Value value([[maybe_unused]] handle node) const {
-    if constexpr (has_values) return field<cell<Value>>(node, value_offset)->template load<Backend>(relaxed{}).value();
-    else return cell<Value>{}.value();
+    if constexpr (has_values)
+      return field<cell<Value>>(node, value_offset)->template load<Backend>(relaxed{}).value();
+    else
+      return cell<Value>{}.value();
   }
 
   [[nodiscard]] SLABKIT_INLINE tower tower_of(handle node) const {
@@ -81,8 +85,10 @@ class nodes {
   }
 
   [[nodiscard]] SLABKIT_INLINE int highest_level() const {
-    if constexpr (levels == 1) return 0;
-    else return static_cast<int>(Backend::load(&field<state>(head_, 0)->highest_level, relaxed{}));
+    if constexpr (levels == 1)
+      return 0;
+    else
+      return static_cast<int>(Backend::load(&field<state>(head_, 0)->highest_level, relaxed{}));
   }
 
   /// A node of random height whose links lead nowhere, or none if the pool is full.
@@ -105,7 +111,8 @@ class nodes {
 
   SLABKIT_INLINE void set_pair(handle node, const Key& key, [[maybe_unused]] const Value& value) const {
     field<cell<Key>>(node, 0)->template store<Backend>(cell<Key>::of(key), relaxed{});
-    if constexpr (has_values) field<cell<Value>>(node, value_offset)->template store<Backend>(cell<Value>::of(value), relaxed{});
+    if constexpr (has_values)
+      field<cell<Value>>(node, value_offset)->template store<Backend>(cell<Value>::of(value), relaxed{});
   }
 
   SLABKIT_INLINE void set_link(tower fresh, int level, link next) const {

@@ -37,8 +37,10 @@ struct goal {
 
   /// For a key that is not before the position.
   [[nodiscard]] SLABKIT_INLINE bool is_at([[maybe_unused]] const auto& key) const {
-    if constexpr (requires { before.key; }) return !before.compare(before.key, key);
-    else return false;
+    if constexpr (requires { before.key; })
+      return !before.compare(before.key, key);
+    else
+      return false;
   }
 };
 
@@ -132,7 +134,8 @@ class cursor {
   using tuning = typename List::tuning;
 
  public:
-  SLABKIT_INLINE cursor(const List& list, const typename List::key_type& key, handle (&trail)[tuning::remembered_levels])
+  SLABKIT_INLINE cursor(const List& list, const typename List::key_type& key,
+                        handle (&trail)[tuning::remembered_levels])
       : list_(list), wanted_(goal_for(list, key)), trail_(trail) {}
 
   /// A window whose `seen` is unmarked, so that a CAS from it changes the list.
@@ -181,11 +184,13 @@ class cursor {
   const List& list_;
   key_goal<List> wanted_;
   std::uint32_t steps_from_head_ = tuning::steps_from_head;
-  handle* trail_;  // Not a member array: one that is indexed by a variable would keep the whole cursor out of registers.
+  handle*
+      trail_;  // Not a member array: one that is indexed by a variable would keep the whole cursor out of registers.
 };
 
 template <class List>
-SLABKIT_INLINE cuda::std::optional<typename List::mapped_type> find(const List& list, const typename List::key_type& key) {
+SLABKIT_INLINE cuda::std::optional<typename List::mapped_type> find(const List& list,
+                                                                    const typename List::key_type& key) {
   const window at = seek_from_head<lookup_search>(list, goal_for(list, key));
   if (!at.found) return {};
   return list.value(at.match());

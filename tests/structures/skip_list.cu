@@ -50,7 +50,8 @@ TEST_CASE("evenly spaced keys get towers of the expected heights, and fit in wha
     const std::size_t reserved = pool.bytes_reserved();
     const std::size_t empty = map.memory_usage();
     fill(map, count, step);
-    CHECK(static_cast<double>(map.memory_usage() - empty) / count == doctest::Approx(nodes::mean_bytes()).epsilon(0.03));
+    CHECK(static_cast<double>(map.memory_usage() - empty) / count ==
+          doctest::Approx(nodes::mean_bytes()).epsilon(0.03));
     CHECK(pool.bytes_reserved() == reserved);
   }
 }
