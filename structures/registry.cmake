@@ -7,10 +7,12 @@ slabkit_register(slab_map slabkit/structures/slab_map.cuh "slabkit::slab_map<Key
 slabkit_register(slab_set slabkit/structures/slab_map.cuh "slabkit::slab_set<Key, Backend, Compare>"
                  TINY "slabkit::slab_set<Key, Backend, Compare, slabkit::tiny_slabs>"
                  PATHS ${slab_paths} slab_map.reread SELDOM gpu NO_EXPERIMENTS)
+# These two list all keys, in an order that makes the GPU's turn at `struct` fall on the one that is quick to compile.
 slabkit_register(slab_multimap slabkit/structures/slab_map.cuh "slabkit::slab_multimap<Key, Value, Backend, Compare>"
                  TINY "slabkit::slab_multimap<Key, Value, Backend, Compare, slabkit::tiny_slabs>" PATHS ${slab_paths}
-                 ON_REQUEST)
-slabkit_register(sorted_vector slabkit/structures/sorted_vector.cuh "slabkit::sorted_vector<Key, Value, Backend, Compare>")
+                 KEYS f32 i32 u32 i64 struct u64 f64 ON_REQUEST)
+slabkit_register(sorted_vector slabkit/structures/sorted_vector.cuh "slabkit::sorted_vector<Key, Value, Backend, Compare>"
+                 KEYS u32 u64 i32 struct f32 i64 f64)
 
 set(link_paths retry restart already_unlinked erase_lost)
 set(tower_paths ${link_paths} left_behind search_postponed left_to_inserter tower_abandoned erase_in_turns shortened)

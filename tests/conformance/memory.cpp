@@ -35,7 +35,7 @@ std::vector<call> overfill(structure& target, std::size_t count, way how) {
   };
   std::size_t refused = 0;
   while (refused == 0 && offered <= count) refused = offer(64);  // In instalments, as a batch may be all or nothing.
-  refused += offer(elements(1 << 16, 1 << 8, 40));
+  refused += offer(elements(1 << 11, 1 << 8, 40));
 
   std::vector<call> missing = run_of(op::insert, 0, offered);
   const std::vector<element> accepted = target.contents();
