@@ -121,7 +121,7 @@ struct outlast_retired {
 template <class Backend>
 struct tidy {
   SLABKIT_HD static void visit(warp_list<Backend> list) {
-    if (list.peek().count() > 0) list.spill();
+    if (list.peek().word != 0) list.spill();
   }
 
   SLABKIT_HD static void visit(pool_map<Backend> pool, std::uint32_t number) {

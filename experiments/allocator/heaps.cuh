@@ -59,8 +59,9 @@ template <backend Backend>
 class bump_heap {
   static constexpr std::size_t arenas = Backend::on_host ? 1 : 128;
 
-  struct alignas(128) counter {
+  struct counter {
     std::uint64_t taken;
+    std::byte spacing[536];  // An odd number of sectors apart, counters spread over the cache.
   };
 
  public:

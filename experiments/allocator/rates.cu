@@ -252,7 +252,7 @@ void add_experiments(catalog& all) {
       {bytes, count_axis("log2_warps", "20"), occupancy("2048")},
       [](trial& t) { measure_allocation<Heap>(t, t.count("warps"), size_of(t), Backend::on_host ? 0 : 5); });
   add("allocate_mixed", "Each thread allocates a random power of two from 16 to 4,096 bytes.",
-      {threads("20", "17"), occupancy("1280")}, [](trial& t) { measure_allocation<Heap>(t, t.count("threads"), {0}); });
+      {threads("20", "17"), occupancy("1024")}, [](trial& t) { measure_allocation<Heap>(t, t.count("threads"), {0}); });
   add("churn",
       "In each round a thread frees its block from four rounds before and allocates another; counted in pairs.",
       {bytes, threads("18", "14"), count_axis("rounds", "64", 4).quiet()}, measure_churn<Heap>);
@@ -264,10 +264,10 @@ void add_experiments(catalog& all) {
   }
   if constexpr (!is_bump && !is_malloc) {
     add("allocate_nearly_full", "The pool is filled and a random tenth is freed; then each thread allocates one block.",
-        {bytes, threads("20", "16"), number_axis("percent_full", "90", 0, 100).quiet(), occupancy("1280")},
+        {bytes, threads("20", "16"), number_axis("percent_full", "90", 0, 100).quiet(), occupancy("1024")},
         measure_in_used_pool<Heap>);
     add("allocate_by_fullness", "The pool is filled and thinned at random; then each thread allocates one block.",
-        {bytes, threads("20", "16"), number_axis("percent_full", "0,25,50,75,90,98", 0, 100), occupancy("1280")},
+        {bytes, threads("20", "16"), number_axis("percent_full", "0,25,50,75,90,98", 0, 100), occupancy("1024")},
         measure_in_used_pool<Heap>);
   }
 }
