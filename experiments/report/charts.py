@@ -45,6 +45,12 @@ def _values(points: Sequence[Point], axis: str) -> list[str]:
     return distinct(dict(point.axes)[axis] for point in points)
 
 
+def _sweep_length(points: Sequence[Point], axis: str) -> int:
+    """The most values that one structure has: a rival that ran at a size of its own makes no line."""
+    structures = distinct(point.structure for point in points)
+    return max(len(_values([point for point in points if point.structure == name], axis)) for name in structures)
+
+
 def _is_numeric(points: Sequence[Point], axis: str) -> bool:
     return all(number(value) is not None for value in _values(points, axis))
 
@@ -59,7 +65,7 @@ def _panels(points: Sequence[Point], x: str | None) -> list[list[Point]]:
 def _best_x(points: Sequence[Point]) -> str | None:
     """The batch size if it is swept, and otherwise the numeric axis with the longest sweep."""
     sweeps = {
-        axis: max(len(_values(panel, axis)) for panel in _panels(points, axis))
+        axis: max(_sweep_length(panel, axis) for panel in _panels(points, axis))
         for axis, _ in points[0].axes
         if _is_numeric(points, axis)
     }
@@ -69,7 +75,7 @@ def _best_x(points: Sequence[Point]) -> str | None:
 
 def _chart(points: list[Point], metric: Metric, x: str | None) -> Chart:
     fixed = tuple(pair for pair in points[0].axes if all(pair in point.axes for point in points))
-    is_sweep = x is not None and _is_numeric(points, x) and len(_values(points, x)) > 1
+    is_sweep = x is not None and _is_numeric(points, x) and _sweep_length(points, x) > 1
     return Chart(points[0].experiment, metric, x if is_sweep else None, fixed, points)
 
 
@@ -78,8 +84,8 @@ def _split(points: list[Point], metric: Metric, wanted_x: str | None) -> list[Ch
     if x is None:
         return [_chart(points, metric, None)]
     panels = _panels(points, x)
-    sweeps = [panel for panel in panels if len(_values(panel, x)) > 1]
-    lone = [point for panel in panels if len(_values(panel, x)) == 1 for point in panel]
+    sweeps = [panel for panel in panels if _sweep_length(panel, x) > 1]
+    lone = [point for panel in panels if _sweep_length(panel, x) == 1 for point in panel]
     return [_chart(panel, metric, x) for panel in sweeps] + ([_chart(lone, metric, None)] if lone else [])
 
 

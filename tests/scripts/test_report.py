@@ -51,6 +51,11 @@ def test_the_batch_runs_along_the_plot_unless_another_axis_is_chosen(saved):
         charts_of(points, "size")
 
 
+def test_structures_with_one_size_each_get_bars(saved):
+    (chart,) = charts_of(points_of(saved(rows("free/pool/threads:512", [9]) + rows("free/malloc/threads:8", [1]))))
+    assert chart.x is None and len(chart.points) == 2
+
+
 def test_every_point_is_in_a_chart_with_a_file_name_of_its_own(saved):
     lone = rows("a/map/key:u32", [1]) + rows("a/map/key:u64", [1]) + rows("b/map", [1])
     points = points_of(saved(lone + sweep("c/map/mix:9+1", [1, 2]) + sweep("c/map/mix:9*1", [1, 2])))
