@@ -19,8 +19,9 @@ void reserve_items(owner<Backend, State>& home, std::size_t items, std::size_t v
   if (items > pool_options::limit_bytes) throw out_of_memory("the reservation exceeds what any pool holds");
   const std::size_t wanted = Map::bytes_for(items, vectors);
   const std::size_t lacking = wanted - std::min<std::size_t>(wanted, home.totals(stream).bytes);
-  // Each size of page may leave one of the pool's own pages part full.
-  const std::size_t margin = Map::short_pages * home.pool().max_block_bytes();
+  // Each of the pool's own pages serves one size, and warps that allocate at once spread over several of them.
+  const std::size_t spread = std::min<std::size_t>(ceil_div(Backend::resident_threads(), Backend::warp_size), 64);
+  const std::size_t margin = Map::short_pages * spread * home.pool().max_block_bytes();
   if (lacking != 0 && !home.pool().make_room(lacking + margin, stream)) home.make_room(lacking, stream);
 }
 
