@@ -37,7 +37,8 @@ SLABKIT_HD constexpr int block_threads_for(int threads_per_processor) {
 }
 
 template <int ThreadsPerProcessor, class Body>
-__global__ void __launch_bounds__(block_threads_for(ThreadsPerProcessor), ThreadsPerProcessor / block_threads_for(ThreadsPerProcessor))
+__global__ void __launch_bounds__(block_threads_for(ThreadsPerProcessor),
+                                  ThreadsPerProcessor / block_threads_for(ThreadsPerProcessor))
     run_threads(std::size_t count, Body body) {
   const std::size_t index = (std::size_t{blockIdx.x} * block_threads_for(ThreadsPerProcessor)) + threadIdx.x;
   if (index < count) body(index);

@@ -15,7 +15,8 @@ namespace slabkit {
 /// Move-only. Bulk calls and ref calls may run at once, from any streams and host threads.
 ///
 /// A plain update waits for its stream, grows the pool as it needs, and gives the number of elements added or removed.
-/// Its `_async` twin never waits or grows, and writes that number to `count_out` in the backend's memory if it is given.
+/// Its `_async` twin never waits or grows, and writes that number to `count_out` in the backend's memory if it is
+/// given.
 template <class Core>
 class basic_map
     : public bulk_queries<basic_map<Core>, typename Core::backend_type,
@@ -23,7 +24,8 @@ class basic_map
                           ordered_core<Core>> {
   static_assert(has_set_up<Core>, "slabkit: the core lacks its types, constructor, `set_up` or `bytes_for`");
   static_assert(has_find<Core>, "slabkit: the core lacks `optional<mapped_type> find(context&, key) const`");
-  static_assert(has_insert<Core>, "slabkit: the core lacks `insertion<mapped_type> insert(context&, key, value) const`");
+  static_assert(has_insert<Core>,
+                "slabkit: the core lacks `insertion<mapped_type> insert(context&, key, value) const`");
   static_assert(has_erase<Core>, "slabkit: the core lacks `optional<mapped_type> erase(context&, key) const`");
   static_assert(has_walk<Core>, "slabkit: the core lacks `place`, `start(part, parts)` or `walk(from, to, visitor)`");
 
@@ -155,7 +157,8 @@ class basic_map
   /// All the values of each key, in the order in which they were inserted.
   template <class Keys>
     requires(types::is_multi)
-  [[nodiscard]] value_groups<mapped_type, backend_type> equal_range(Keys first, Keys last, stream_type stream = {}) const {
+  [[nodiscard]] value_groups<mapped_type, backend_type> equal_range(Keys first, Keys last,
+                                                                    stream_type stream = {}) const {
     return detail::gather_values<mapped_type>(view(), first, detail::batch_size(first, last), stream);
   }
 

@@ -9,6 +9,7 @@
 #include <slabkit/kernels/primitives/copy.cuh>
 #include <slabkit/kernels/primitives/sort.cuh>
 #include <slabkit/structures/core/query_kernels.cuh>
+#include <slabkit/structures/core/run_kernels.cuh>
 #include <slabkit/structures/core/update_kernels.cuh>
 
 namespace slabkit::detail {
@@ -58,14 +59,18 @@ class batch {
   scratch<Value, Backend> values_;
 };
 
-/// Rare paths would otherwise set the kernel's registers, and leave too few warps to hide the common path's latency.
 template <class Kernel>
 void launch_update(std::size_t warps, const Kernel& kernel, stream_ref<typename Kernel::backend_type> stream) {
-  using ops = decltype(kernel.ops);
-  constexpr std::size_t pair_bytes = sizeof(typename ops::key_type) + sizeof(typename ops::mapped_type);
-  constexpr int preferred = preferred_threads<decltype(kernel.ops.core)>;
-  constexpr int usual = pair_bytes <= 8 ? 512 : 0;
-  launch_warps<typename Kernel::backend_type, preferred != 0 ? preferred : usual>(warps, kernel, stream);
+  launch_warps<typename Kernel::backend_type, preferred_threads<decltype(kernel.ops.core)>>(warps, kernel, stream);
+}
+
+/// Calls `use` with `sorted` as its template argument.
+template <class Use>
+void with_order(bool sorted, Use use) {
+  if (sorted)
+    use.template operator()<true>();
+  else
+    use.template operator()<false>();
 }
 
 /// A batch on its way into a structure.
@@ -82,7 +87,8 @@ class insertion_job {
   /// `items` must outlive the job. With `Assign` the last of equal keys must win, which takes a sort.
   insertion_job(const operations<Core>& ops, batch_type& items, bool worth_sorting, stream_ref<backend_type> stream)
       : ops_(ops), worth_sorting_(worth_sorting), order_(items.size(), worth_sorting || Assign), stream_(stream) {
-    if (worth_sorting || Assign) items.template sort<!std::is_same_v<mapped_type, no_value>>(form::user_order(ops.order));
+    if (worth_sorting || Assign)
+      items.template sort<!std::is_same_v<mapped_type, no_value>>(form::user_order(ops.order));
     const auto& given = items.view();
     if constexpr (form::is_multi) {
       stamped_ = scratch<stored_key, backend_type>(given.count, stream);
@@ -95,7 +101,7 @@ class insertion_job {
 
   /// The size of `insertion_log::refused`.
   [[nodiscard]] std::size_t refusal_words() const {
-    return in_runs() ? run_order<Core>(view_.count).warps() * backend_type::warp_size : order_.warps();
+    return has_runs<Core> ? run_order<Core, true>(view_.count).warps() * backend_type::warp_size : order_.warps();
   }
 
   void enqueue(const insertion_log& log) const {
@@ -108,12 +114,12 @@ class insertion_job {
       }
     }
     if constexpr (has_runs<Core>) {
-      if (in_runs()) {
-        const run_order<Core> runs(view_.count);
-        return launch_update(runs.warps(), insert_run_kernel<Core, Assign>{ops_, view_, runs, log, appended.data()}, stream_);
-      }
-    }
-    if constexpr (!has_runs<Core> || !Assign) {
+      with_order(view_.sorted, [&]<bool Sorted>() {
+        const run_order<Core, Sorted || Assign> runs(view_.count);
+        launch_update(runs.warps(), insert_run_kernel < Core, Sorted || Assign,
+                      Assign > {ops_, view_, runs, log, appended.data()}, stream_);
+      });
+    } else {
       launch_update(order_.warps(), insert_kernel<Core, Assign>{ops_, view_, order_, log, appended.data()}, stream_);
     }
   }
@@ -125,8 +131,6 @@ class insertion_job {
   }
 
  private:
-  [[nodiscard]] bool in_runs() const { return has_runs<Core> && view_.sorted; }
-
   operations<Core> ops_;
   bool worth_sorting_;
   work_order<backend_type> order_;

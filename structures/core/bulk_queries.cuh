@@ -27,7 +27,8 @@ class bulk_queries : public Types {
   /// In a multimap, the first of each key's values.
   template <class Keys, class Values, class Found>
   void find_async(Keys first, Keys last, Values values_out, Found found_out, stream_type stream = {}) const {
-    ask(first, last, detail::find_query<Keys, Values, Found>{first, values_out, found_out}, stream, values_out, found_out);
+    ask(first, last, detail::find_query<Keys, Values, Found>{first, values_out, found_out}, stream, values_out,
+        found_out);
   }
   template <class Keys, class Values, class Found>
   void find(Keys first, Keys last, Values values_out, Found found_out, stream_type stream = {}) const {
@@ -48,12 +49,14 @@ class bulk_queries : public Types {
   /// The first element that is not below each key.
   template <class Keys, class KeysOut, class Values, class Found>
     requires(Ordered)
-  void lower_bound_async(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out, stream_type stream = {}) const {
+  void lower_bound_async(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out,
+                         stream_type stream = {}) const {
     ask_bound<detail::bound::lower>(first, last, keys_out, values_out, found_out, stream);
   }
   template <class Keys, class KeysOut, class Values, class Found>
     requires(Ordered)
-  void lower_bound(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out, stream_type stream = {}) const {
+  void lower_bound(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out,
+                   stream_type stream = {}) const {
     lower_bound_async(first, last, keys_out, values_out, found_out, stream);
     Backend::wait(stream);
   }
@@ -61,12 +64,14 @@ class bulk_queries : public Types {
   /// The first element above each key.
   template <class Keys, class KeysOut, class Values, class Found>
     requires(Ordered)
-  void upper_bound_async(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out, stream_type stream = {}) const {
+  void upper_bound_async(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out,
+                         stream_type stream = {}) const {
     ask_bound<detail::bound::upper>(first, last, keys_out, values_out, found_out, stream);
   }
   template <class Keys, class KeysOut, class Values, class Found>
     requires(Ordered)
-  void upper_bound(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out, stream_type stream = {}) const {
+  void upper_bound(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out,
+                   stream_type stream = {}) const {
     upper_bound_async(first, last, keys_out, values_out, found_out, stream);
     Backend::wait(stream);
   }
@@ -74,12 +79,14 @@ class bulk_queries : public Types {
   /// The last element that is not above each key.
   template <class Keys, class KeysOut, class Values, class Found>
     requires(Ordered)
-  void floor_async(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out, stream_type stream = {}) const {
+  void floor_async(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out,
+                   stream_type stream = {}) const {
     ask_bound<detail::bound::floor>(first, last, keys_out, values_out, found_out, stream);
   }
   template <class Keys, class KeysOut, class Values, class Found>
     requires(Ordered)
-  void floor(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out, stream_type stream = {}) const {
+  void floor(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out,
+             stream_type stream = {}) const {
     floor_async(first, last, keys_out, values_out, found_out, stream);
     Backend::wait(stream);
   }
@@ -87,12 +94,14 @@ class bulk_queries : public Types {
   /// The last element below each key.
   template <class Keys, class KeysOut, class Values, class Found>
     requires(Ordered)
-  void predecessor_async(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out, stream_type stream = {}) const {
+  void predecessor_async(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out,
+                         stream_type stream = {}) const {
     ask_bound<detail::bound::predecessor>(first, last, keys_out, values_out, found_out, stream);
   }
   template <class Keys, class KeysOut, class Values, class Found>
     requires(Ordered)
-  void predecessor(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out, stream_type stream = {}) const {
+  void predecessor(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out,
+                   stream_type stream = {}) const {
     predecessor_async(first, last, keys_out, values_out, found_out, stream);
     Backend::wait(stream);
   }
@@ -124,18 +133,22 @@ class bulk_queries : public Types {
   }
 
   /// The first `limit` elements of each [low, high). Query `i` writes from slot `i * limit` on. Its count is the number
-  /// written, or `limit + 1` if there were more.
+  /// written, or `limit + 1` if there were more. Beside updates, its unused slots may be overwritten.
   template <class Lows, class Highs, class KeysOut, class Values, class Counts>
     requires(Ordered)
-  void range_async(Lows first, Lows last, Highs highs, std::size_t limit, KeysOut keys_out, Values values_out, Counts counts_out, stream_type stream = {}) const {
+  void range_async(Lows first, Lows last, Highs highs, std::size_t limit, KeysOut keys_out, Values values_out,
+                   Counts counts_out, stream_type stream = {}) const {
     using query = detail::range_query<detail::span_list<Lows, Highs>, detail::equal_slots, KeysOut, Values, Counts>;
     const query each{{first, highs}, {limit}, keys_out, values_out, counts_out};
-    if (limit == 0) ask(first, last, each, stream, highs, counts_out);
-    else ask(first, last, each, stream, highs, counts_out, keys_out, values_out);
+    if (limit == 0)
+      ask(first, last, each, stream, highs, counts_out);
+    else
+      ask(first, last, each, stream, highs, counts_out, keys_out, values_out);
   }
   template <class Lows, class Highs, class KeysOut, class Values, class Counts>
     requires(Ordered)
-  void range(Lows first, Lows last, Highs highs, std::size_t limit, KeysOut keys_out, Values values_out, Counts counts_out, stream_type stream = {}) const {
+  void range(Lows first, Lows last, Highs highs, std::size_t limit, KeysOut keys_out, Values values_out,
+             Counts counts_out, stream_type stream = {}) const {
     range_async(first, last, highs, limit, keys_out, values_out, counts_out, stream);
     Backend::wait(stream);
   }
@@ -166,7 +179,8 @@ class bulk_queries : public Types {
   }
 
   template <detail::bound Bound, class Keys, class KeysOut, class Values, class Found>
-  void ask_bound(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out, stream_type stream) const {
+  void ask_bound(Keys first, Keys last, KeysOut keys_out, Values values_out, Found found_out,
+                 stream_type stream) const {
     const detail::bound_query<Bound, Keys, KeysOut, Values, Found> query{first, keys_out, values_out, found_out};
     ask(first, last, query, stream, keys_out, values_out, found_out);
   }
@@ -177,8 +191,10 @@ class bulk_queries : public Types {
     detail::ask_all(owner_view(), 1, detail::end_query<Back, key_type, mapped_type>{out.data()}, stream);
     const auto element = fetch<Backend>(out.data(), stream);
     if (!element.found) return {};
-    if constexpr (Types::is_set) return element.key.value();
-    else return value_type{element.key.value(), element.value.value()};
+    if constexpr (Types::is_set)
+      return element.key.value();
+    else
+      return value_type{element.key.value(), element.value.value()};
   }
 };
 

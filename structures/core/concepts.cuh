@@ -147,14 +147,18 @@ template <class Core>
   requires requires { Core::threads_per_processor; }
 inline constexpr int preferred_threads<Core> = Core::threads_per_processor;
 
+/// `bytes_to_add(size, added)` replaces `bytes_for(added)` where new pairs can cost more in a structure that has some.
+template <class Core>
+concept has_growth_bound = requires(std::size_t count) { Core::bytes_to_add(count, count); };
+
 /// `sorts(batch, size)` says whether a batch is worth sorting first, given a recent size of the structure.
 template <class Core>
 concept likes_sorted_batches = requires(std::size_t count) {
   { Core::sorts(count, count) } -> std::same_as<bool>;
 };
 
-/// `insert_run` and `erase_run` finish every key of each lane's run, so that a sorted batch costs a lane one search for
-/// all of a node's keys.
+/// `insert_run` and `erase_run` finish every key of each lane's run, so that a lane need not wait for the others after
+/// each key, and can use one search for several sorted keys.
 template <class Core>
 concept has_runs = requires(Core core, context<typename Core::backend_type>& call,
                             key_run<typename Core::key_type, typename Core::mapped_type>& work) {

@@ -18,7 +18,8 @@ class context {
   using pool_type = slab_allocator_ref<Backend>;
 
  public:
-  SLABKIT_INLINE context(tile<Backend> callers, pool_type pool) : lanes(callers), pool_(pool), guard_(pool.pin(callers)) {}
+  SLABKIT_INLINE context(tile<Backend> callers, pool_type pool)
+      : lanes(callers), pool_(pool), guard_(pool.pin(callers)) {}
 
   /// Null when the pool is full.
   [[nodiscard]] SLABKIT_INLINE void* allocate(std::size_t bytes) {

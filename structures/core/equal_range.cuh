@@ -77,7 +77,8 @@ value_groups<Value, typename View::backend_type> gather_values(const View& view,
   value_groups<Value, backend_type> groups{buffer<std::uint64_t, backend_type>(count + 1), {}};
   exclusive_sum<backend_type>(found.data(), groups.offsets.data(), count + 1, stream);
   groups.values = buffer<Value, backend_type>(fetch<backend_type>(groups.offsets.data() + count, stream));
-  launch_warps<backend_type>(count, close_up<Value>{loose.data(), starts.data(), groups.values.data(), groups.offsets.data()}, stream);
+  launch_warps<backend_type>(
+      count, close_up<Value>{loose.data(), starts.data(), groups.values.data(), groups.offsets.data()}, stream);
   backend_type::wait(stream);
   return groups;
 }

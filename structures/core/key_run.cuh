@@ -1,4 +1,4 @@
-// The keys that one lane has been given to insert or erase: one, or a short ascending run of a sorted batch.
+// The keys that one lane has been given to insert or erase: one, or a short run of a batch.
 // Both have the same calls, so that one loop can serve either.
 #pragma once
 
@@ -17,7 +17,8 @@ namespace slabkit {
 template <class Key, class Value>
 class single_key {
  public:
-  static constexpr bool is_run = false;
+  static constexpr bool is_sorted_run = false;
+  static constexpr bool wants_value = true;
 
   SLABKIT_INLINE single_key(const Key& key, const Value& value) : key_(key), value_(cell<Value>::of(value)) {}
 
@@ -42,11 +43,13 @@ class single_key {
   status outcome_ = status::absent;
 };
 
-/// Distinct keys in ascending order: those of `keys` that have a bit in `chosen`.
-template <class Key, class Value>
+/// The keys that have a bit in `chosen`, out of those `Stride` apart from `keys` on. If `Sorted`, they are distinct and
+/// ascend.
+template <class Key, class Value, bool Sorted = true, int Stride = 1>
 class key_run {
  public:
-  static constexpr bool is_run = true;
+  static constexpr bool is_sorted_run = Sorted;
+  static constexpr bool wants_value = false;
   static constexpr int longest = 32;
 
   SLABKIT_INLINE key_run(const Key* keys, const Value* values, std::uint32_t chosen) : keys_(keys), values_(values) {
@@ -78,8 +81,8 @@ class key_run {
   SLABKIT_INLINE void choose(std::uint32_t left) {
     left_ = left;
     if (left == 0) return;
-    key_ = cell<Key>::of(keys_[cuda::std::countr_zero(left)]);
-    if (values_ != nullptr) value_ = cell<Value>::of(values_[cuda::std::countr_zero(left)]);
+    key_ = cell<Key>::of(keys_[cuda::std::countr_zero(left) * Stride]);
+    if (values_ != nullptr) value_ = cell<Value>::of(values_[cuda::std::countr_zero(left) * Stride]);
   }
 
   const Key* keys_;

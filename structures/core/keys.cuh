@@ -33,8 +33,10 @@ struct no_value {};
 /// NaN has no place in an order. No structure holds it, so queries for it find nothing.
 template <class Key>
 SLABKIT_INLINE bool is_valid_key([[maybe_unused]] const Key& key) {
-  if constexpr (std::is_floating_point_v<Key>) return key == key;  // NOLINT(misc-redundant-expression)
-  else return true;
+  if constexpr (std::is_floating_point_v<Key>)
+    return key == key;  // NOLINT(misc-redundant-expression)
+  else
+    return true;
 }
 
 /// An update was given NaN keys. It skipped those, and applied the rest.

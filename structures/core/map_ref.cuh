@@ -43,7 +43,8 @@ class map_ref : public map_types<typename Core::key_type, typename Core::mapped_
   }
 
   /// As `insert`, with the value that the key then has.
-  [[nodiscard]] SLABKIT_INLINE insertion<mapped_type> find_or_insert(const key_type& key, const mapped_type& value) const
+  [[nodiscard]] SLABKIT_INLINE insertion<mapped_type> find_or_insert(const key_type& key,
+                                                                     const mapped_type& value) const
     requires(!is_multi && !is_set)
   {
     mapped_type stored = value;
@@ -100,8 +101,10 @@ class map_ref : public map_types<typename Core::key_type, typename Core::mapped_
   [[nodiscard]] SLABKIT_INLINE bool contains(const key_type& key) const { return find(key).has_value(); }
 
   [[nodiscard]] SLABKIT_INLINE std::size_t count(const key_type& key) const {
-    if constexpr (is_multi) return ops_.read(callers(), [&](const auto& ask) { return ask.count(spans().equal(key)); });
-    else return contains(key) ? 1 : 0;
+    if constexpr (is_multi)
+      return ops_.read(callers(), [&](const auto& ask) { return ask.count(spans().equal(key)); });
+    else
+      return contains(key) ? 1 : 0;
   }
 
   /// Calls `function(value)` for each of the key's values, in the order in which they were inserted.
@@ -169,8 +172,10 @@ class map_ref : public map_types<typename Core::key_type, typename Core::mapped_
     requires(is_ordered)
   {
     visit(spans().between(low, high), [&](const key_type& key, [[maybe_unused]] const mapped_type& value) {
-      if constexpr (is_set) return function(key);
-      else return function(key, value);
+      if constexpr (is_set)
+        return function(key);
+      else
+        return function(key, value);
     });
   }
 
@@ -195,8 +200,10 @@ class map_ref : public map_types<typename Core::key_type, typename Core::mapped_
   [[nodiscard]] SLABKIT_INLINE intervals<stored_key, typename Core::key_compare> spans() const { return {ops_.order}; }
 
   SLABKIT_INLINE static lanes_type with_valid_keys(lanes_type lanes, [[maybe_unused]] const key_type& key) {
-    if constexpr (std::is_floating_point_v<key_type>) return lanes.partition(is_valid_key(key));
-    else return lanes;
+    if constexpr (std::is_floating_point_v<key_type>)
+      return lanes.partition(is_valid_key(key));
+    else
+      return lanes;
   }
 
   [[nodiscard]] SLABKIT_INLINE stored_key stamp([[maybe_unused]] lanes_type lanes, const key_type& key) const {

@@ -87,7 +87,7 @@ struct operations {
   }
 
   /// Leaves in `work` the keys that were refused.
-  SLABKIT_INLINE void insert_run(lanes_type lanes, key_run<key_type, mapped_type>& work) const {
+  SLABKIT_INLINE void insert_run(lanes_type lanes, auto& work) const {
     for (int attempt = 0;; ++attempt) {
       {
         call_type call(lanes, pool);
@@ -100,7 +100,7 @@ struct operations {
     }
   }
 
-  SLABKIT_INLINE void erase_run(lanes_type lanes, key_run<key_type, mapped_type>& work) const {
+  SLABKIT_INLINE void erase_run(lanes_type lanes, auto& work) const {
     call_type call(lanes, pool);
     entered().erase_run(call, work);
     call.settle(*books, -work.changed());
@@ -140,8 +140,8 @@ struct operations {
     constexpr int most_attempts = 64;  // Others may keep taking what is reclaimed.
     lanes = lanes.partition(result == status::out_of_memory);
     if (result != status::out_of_memory || attempt == most_attempts) return false;
-    // Even if this call reclaims nothing, another thread's may just have.
-    return lanes.any(lanes.leads() && pool.collect()) || attempt == 0;
+    // Even if this call reclaims nothing, another's may just have, or pins that are in the way may be about to end.
+    return lanes.any(lanes.leads() && pool.collect()) || attempt < 3;
   }
 };
 

@@ -68,7 +68,8 @@ SLABKIT_INLINE void scan_interval(const Source& source, const Span& span, Reader
 
 /// `Source` names its stored `key_type`, `mapped_type` and `key_compare`, and is safe to read while this lives.
 template <class Source>
-class queries : public map_types<typename Source::key_type, typename Source::mapped_type, typename Source::key_compare> {
+class queries
+    : public map_types<typename Source::key_type, typename Source::mapped_type, typename Source::key_compare> {
   using stored_key = typename Source::key_type;
   using types = map_types<stored_key, typename Source::mapped_type, typename Source::key_compare>;
 
@@ -135,8 +136,10 @@ class queries : public map_types<typename Source::key_type, typename Source::map
   }
 
   SLABKIT_INLINE static value_type element(const stored_key& key, [[maybe_unused]] const mapped_type& value) {
-    if constexpr (types::is_set) return form::user_key(key);
-    else return {form::user_key(key), value};
+    if constexpr (types::is_set)
+      return form::user_key(key);
+    else
+      return {form::user_key(key), value};
   }
 
  private:

@@ -1,6 +1,7 @@
 // The kernels behind the bulk queries: one thread a query.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -32,31 +33,35 @@ SLABKIT_INLINE void write([[maybe_unused]] const Output& out, [[maybe_unused]] s
 
 template <class Key, class Input>
 SLABKIT_INLINE auto read_key(const Input& in, [[maybe_unused]] std::size_t i) {
-  if constexpr (std::is_same_v<Input, unbounded_t>) return in;
-  else return static_cast<Key>(in[i]);
+  if constexpr (std::is_same_v<Input, unbounded_t>)
+    return in;
+  else
+    return static_cast<Key>(in[i]);
 }
 
-/// Each warp takes turns of `rounds` warps' worth of queries, each turn under one pin.
+/// The launch bound of a query's kernel.
+template <class Query>
+inline constexpr int query_threads = 1024;
+
+/// A warp asks `rounds` warps' worth of queries under one pin.
 template <class View, class Query>
 struct query_kernel {
   using backend_type = typename View::backend_type;
   View view;
   Query query;
   std::size_t count;
-  std::size_t warps;
   int rounds;
 
   SLABKIT_INLINE void operator()(tile<backend_type> warp, std::size_t index) const {
     const std::size_t turn = std::size_t{backend_type::warp_size} * rounds;
-    for (std::size_t first = index * turn; first < count; first += warps * turn) {
-      view.read(warp, [&](const auto& ask) {
-        for (std::size_t i = first + warp.lane(); i < first + turn; i += backend_type::warp_size) {
-          [[maybe_unused]] const tile<backend_type> askers = warp.partition(i < count);
-          if constexpr (requires { ask.source().regroup(askers); }) ask.source().regroup(askers);
-          if (i < count) query(ask, i);
-        }
-      });
-    }
+    const std::size_t first = index * turn;
+    view.read(warp, [&](const auto& ask) {
+      for (std::size_t i = first + warp.lane(); i < first + turn; i += backend_type::warp_size) {
+        [[maybe_unused]] const tile<backend_type> askers = warp.partition(i < count);
+        if constexpr (requires { ask.source().regroup(askers); }) ask.source().regroup(askers);
+        if (i < count) query(ask, i);
+      }
+    });
   }
 };
 
@@ -64,10 +69,11 @@ struct query_kernel {
 template <class View, class Query>
 void ask_all(const View& view, std::size_t count, Query query, stream_ref<typename View::backend_type> stream) {
   using backend_type = typename View::backend_type;
-  // A pin is shared only when that still leaves every processor several waves of work.
-  int rounds = count >= (backend_type::on_host ? 1U << 12 : 1U << 22) ? 4 : 1;
-  std::size_t warps = ceil_div(count, std::size_t{backend_type::warp_size} * rounds);
-  launch_warps<backend_type, sizeof(typename View::key_type) <= 8 ? 1024 : 0>(warps, query_kernel<View, Query>{view, query, count, warps, rounds}, stream);
+  // A pin is shared only as far as that still leaves every processor several waves of work.
+  const int rounds = static_cast<int>(std::clamp<std::size_t>(count >> (backend_type::on_host ? 10 : 19), 1, 4));
+  const std::size_t warps = ceil_div(count, std::size_t{backend_type::warp_size} * rounds);
+  launch_warps<backend_type, query_threads<Query>>(warps, query_kernel<View, Query>{view, query, count, rounds},
+                                                   stream);
 }
 
 template <class Keys, class Values, class Found>
@@ -97,10 +103,14 @@ struct bound_query {
   SLABKIT_INLINE void operator()(const Ask& ask, std::size_t i) const {
     const auto key = read_key<typename Ask::key_type>(keys, i);
     typename Ask::answer element;
-    if constexpr (Bound == bound::lower) element = ask.lower_bound(key);
-    else if constexpr (Bound == bound::upper) element = ask.upper_bound(key);
-    else if constexpr (Bound == bound::floor) element = ask.floor(key);
-    else element = ask.predecessor(key);
+    if constexpr (Bound == bound::lower)
+      element = ask.lower_bound(key);
+    else if constexpr (Bound == bound::upper)
+      element = ask.upper_bound(key);
+    else if constexpr (Bound == bound::floor)
+      element = ask.floor(key);
+    else
+      element = ask.predecessor(key);
 
     write(found, i, element.has_value());
     if (!element) return;
@@ -124,8 +134,10 @@ struct span_list {
   template <class Ask>
   [[nodiscard]] SLABKIT_INLINE auto at(const Ask& ask, std::size_t i) const {
     using key_type = typename Ask::key_type;
-    if constexpr (std::is_same_v<Highs, only_equal>) return ask.spans().equal(read_key<key_type>(lows, i));
-    else return ask.spans().between(read_key<key_type>(lows, i), read_key<key_type>(highs, i));
+    if constexpr (std::is_same_v<Highs, only_equal>)
+      return ask.spans().equal(read_key<key_type>(lows, i));
+    else
+      return ask.spans().between(read_key<key_type>(lows, i), read_key<key_type>(highs, i));
   }
 };
 
@@ -134,7 +146,9 @@ struct count_query {
   Spans spans;
   Counts counts;
 
-  SLABKIT_INLINE void operator()(const auto& ask, std::size_t i) const { write(counts, i, ask.count(spans.at(ask, i))); }
+  SLABKIT_INLINE void operator()(const auto& ask, std::size_t i) const {
+    write(counts, i, ask.count(spans.at(ask, i)));
+  }
 };
 
 /// Query `i` has `limit` slots, from `i * limit` on.
@@ -172,32 +186,36 @@ struct range_query {
         if (slot < end) put(slot, stored_key, value);
         return slot++ < end;
       });
+      write(counts, i, slot - first);
     }
-    write(counts, i, slot - first);
-  }
-};
+  };
 
-/// An optional element in a form that can be copied to the host.
-template <class Key, class Value>
-struct maybe_element {
-  cell<Key> key;
-  cell<Value> value;
-  bool found;
-};
+  template <class... Parts>
+  inline constexpr int query_threads<range_query<Parts...>> = 512;
 
-template <bool Back, class Key, class Value>
-struct end_query {
-  maybe_element<Key, Value>* out;
+  /// An optional element in a form that can be copied to the host.
+  template <class Key, class Value>
+  struct maybe_element {
+    cell<Key> key;
+    cell<Value> value;
+    bool found;
+  };
 
-  template <class Ask>
-  SLABKIT_INLINE void operator()(const Ask& ask, std::size_t /*i*/) const {
-    const typename Ask::answer element = Back ? ask.back() : ask.front();
-    *out = {};
-    if (!element) return;
-    if constexpr (Ask::is_set) *out = {cell<Key>::of(*element), {}, true};
-    else *out = {cell<Key>::of(element->first), cell<Value>::of(element->second), true};
-  }
-};
+  template <bool Back, class Key, class Value>
+  struct end_query {
+    maybe_element<Key, Value>* out;
+
+    template <class Ask>
+    SLABKIT_INLINE void operator()(const Ask& ask, std::size_t /*i*/) const {
+      const typename Ask::answer element = Back ? ask.back() : ask.front();
+      *out = {};
+      if (!element) return;
+      if constexpr (Ask::is_set)
+        *out = {cell<Key>::of(*element), {}, true};
+      else
+        *out = {cell<Key>::of(element->first), cell<Value>::of(element->second), true};
+    }
+  };
 
 }  // namespace detail
 }  // namespace slabkit

@@ -71,8 +71,10 @@ SLABKIT_HD std::size_t erase_span(const Ops& ops, typename Ops::lanes_type lanes
     const auto drawn = draw(ops, lanes, rest, wanted);
 
     cuda::std::optional<key_type> target;
-    if (together) target = deal(lanes, drawn, dealer);
-    else if (drawn.count != 0) target.emplace(drawn.keys[0].value());
+    if (together)
+      target = deal(lanes, drawn, dealer);
+    else if (drawn.count != 0)
+      target.emplace(drawn.keys[0].value());
     const bool erased = erase_if_any(ops, lanes, target).has_value();
     const int erased_by_all = lane_count(lanes.ballot(erased));
 

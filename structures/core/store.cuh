@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <vector>
 
 #include <slabkit/structures/core/batch.cuh>
 #include <slabkit/structures/core/owner.cuh>
@@ -108,12 +107,14 @@ class store {
 
   template <bool Assign>
   std::size_t insert(batch_type items, stream_type stream) {
-    if (items.size() > expected_ && worth_sorting(items)) {  // Otherwise a large load would go in by instalments.
-      static_cast<void>(owner_.pool().make_room(bytes_to_reach(recent_size_ + items.size(), stream), stream));
-    }
-    const insertion_job<Core, Assign> job(ops_, items, worth_sorting(items), stream);
+    const bool sorts = worth_sorting(items);
+    const insertion_job<Core, Assign> job(ops_, items, sorts, stream);
     // An item is tried again only if it was refused: another thread may since have erased one that was not.
     const scratch<lane_mask, backend_type> refused(job.refusal_words(), stream);
+    scratch<receipt, backend_type> withdrawal(form::is_multi ? 2 : 0, stream);  // Growth may leave no room for it.
+    if (sorts && items.size() > expected_) {  // Otherwise a large load would go in by instalments.
+      static_cast<void>(owner_.pool().make_room(bytes_to_reach(recent_size_ + items.size(), stream), stream));
+    }
     bool retrying = false;
     receipt outcome = owner_.growing(
         [&](receipt* out) { job.enqueue({&out->done, &out->lost, refused.data(), std::exchange(retrying, true)}); },
@@ -121,10 +122,10 @@ class store {
 
     if constexpr (form::is_multi) {
       if (outcome.lost.refused != 0) {
-        const buffer<receipt, backend_type> copy(std::vector{outcome}, stream);
-        job.withdraw_if_refused(copy.data(), {});
-        backend_type::wait(stream);
-        throw out_of_memory(items.size() - outcome.lost.invalid);
+        const receipt both[] = {outcome, {}};
+        backend_type::copy(withdrawal.data(), both, sizeof(both), stream);
+        job.withdraw_if_refused(withdrawal.data(), {.lost = &withdrawal.data()[1].lost});
+        throw out_of_memory(fetch<backend_type>(withdrawal.data() + 1, stream).lost.refused);
       }
     }
     if (const std::size_t estimate = recent_size_ += outcome.done; estimate > expected_) expect(size(stream), stream);
@@ -139,14 +140,17 @@ class store {
     if constexpr (!ByValue) {
       if (worth_sorting(items)) items.template sort<false>(form::user_order(ops_.order));
     }
+    forget(items.size());
     if constexpr (has_runs<Core> && !form::is_multi) {
-      if (items.view().sorted) {
-        const run_order<Core> runs(items.size());
-        return launch_update(runs.warps(), erase_run_kernel<Core>{ops_, items.view(), runs, removed}, stream);
-      }
+      with_order(items.view().sorted, [&]<bool Sorted>() {
+        const run_order<Core, Sorted> runs(items.size(),
+                                           Sorted ? 32 : 4);  // Unsorted erasures seldom need a second round.
+        launch_update(runs.warps(), erase_run_kernel<Core, Sorted>{ops_, items.view(), runs, removed}, stream);
+      });
+    } else {
+      const work_order<backend_type> order(items.size(), items.view().sorted);
+      launch_update(order.warps(), erase_kernel<Core, ByValue>{ops_, items.view(), order, removed}, stream);
     }
-    const work_order<backend_type> order(items.size(), items.view().sorted);
-    launch_update(order.warps(), erase_kernel<Core, ByValue>{ops_, items.view(), order, removed}, stream);
   }
 
   template <class Span>
@@ -162,9 +166,11 @@ class store {
   template <class Enqueue>
   std::size_t counting_erased(Enqueue enqueue, stream_type stream) {
     const scratch<std::uint64_t, backend_type> count(1, stream);
+    const std::size_t before = recent_size_;
     enqueue(count.data());
     const std::size_t removed = fetch<backend_type>(count.data(), stream);
-    recent_size_ = std::max(recent_size_.load(), removed) - removed;
+    recent_size_ = before;
+    forget(removed);
     return removed;
   }
 
@@ -177,18 +183,23 @@ class store {
     backend_type::zero(count, sizeof(*count), stream);
   }
 
+  void forget(std::size_t pairs) { recent_size_ = std::max(recent_size_.load(), pairs) - pairs; }
+
   [[nodiscard]] bool worth_sorting([[maybe_unused]] const batch_type& items) const {
-    if constexpr (likes_sorted_batches<Core>) return Core::sorts(items.size(), recent_size_);
-    else return false;
+    if constexpr (likes_sorted_batches<Core>)
+      return Core::sorts(items.size(), recent_size_);
+    else
+      return false;
   }
 
   /// The free bytes that surely take the structure to `pairs` pairs.
   std::size_t bytes_to_reach(std::size_t pairs, stream_type stream) {
-    const ledger::shard now = owner_.totals(stream);
-    const std::size_t size = recent_size_ = now.size;
+    const std::size_t size = this->size(stream);
     if (pairs <= size) return 0;
-    const std::size_t whole = Core::bytes_for(pairs);
-    return std::max(whole - std::min<std::size_t>(whole, now.bytes), Core::bytes_for(pairs - size));
+    if constexpr (has_growth_bound<Core>)
+      return Core::bytes_to_add(size, pairs - size);
+    else
+      return Core::bytes_for(pairs - size);
   }
 
   void expect(std::size_t pairs, stream_type stream) {

@@ -39,8 +39,10 @@ struct batch_view {
   bool sorted;
 
   [[nodiscard]] SLABKIT_INLINE Value value([[maybe_unused]] std::size_t i) const {
-    if constexpr (std::is_same_v<Value, no_value>) return {};
-    else return values[i];
+    if constexpr (std::is_same_v<Value, no_value>)
+      return {};
+    else
+      return values[i];
   }
 
   /// Whether a later item has the same key, as far as the batch's order shows.
@@ -116,8 +118,10 @@ struct insert_kernel {
     const bool wanted = batch.is_to_insert(warp, i, ops.order, log) && invited;
     const tile<backend_type> lanes = warp.partition(wanted);
     if (!wanted) return status::present;
-    if constexpr (Assign) return ops.insert_or_assign(lanes, batch.keys[i], batch.value(i));
-    else return ops.insert(lanes, batch.keys[i], batch.value(i)).status;
+    if constexpr (Assign)
+      return ops.insert_or_assign(lanes, batch.keys[i], batch.value(i));
+    else
+      return ops.insert(lanes, batch.keys[i], batch.value(i)).status;
   }
 };
 
@@ -148,8 +152,10 @@ struct erase_kernel {
     if constexpr (form::is_multi) {  // Lanes with no key stay, to help with a key that has many values.
       auto span = intervals<typename Core::key_type, typename Core::key_compare>{ops.order}.equal(batch.keys[own]);
       span.valid = wanted;
-      if constexpr (ByValue) add_to(done, warp, erase_value(ops, warp, span, batch.value(own)) ? 1 : 0);
-      else add_to(done, warp, erase_span(ops, warp, span));
+      if constexpr (ByValue)
+        add_to(done, warp, erase_value(ops, warp, span, batch.value(own)) ? 1 : 0);
+      else
+        add_to(done, warp, erase_span(ops, warp, span));
     } else {
       const tile<backend_type> lanes = warp.partition(wanted);
       if (!wanted) return;
@@ -159,107 +165,20 @@ struct erase_kernel {
   }
 };
 
-/// A sorted batch cut into runs, one for each lane.
-template <class Core>
-class run_order {
-  using backend_type = typename Core::backend_type;
-  using run_type = key_run<typename Core::key_type, typename Core::mapped_type>;
-
- public:
-  /// Longer runs share more searches, but there must be enough of them to fill the device.
-  explicit run_order(std::size_t count)
-      : length_(static_cast<int>(std::clamp<std::size_t>(backend_type::on_host ? count / 8 : count >> 17, 2, run_type::longest))),
-        warps_(ceil_div(count, std::size_t{backend_type::warp_size} * length_)) {}
-
-  [[nodiscard]] std::size_t warps() const { return warps_; }
-
-  /// The items of the lane's run that are `wanted`.
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t select(tile<backend_type> warp, std::size_t index, auto wanted) const {
-    const std::size_t first = index * backend_type::warp_size * length_;
-    const int offset = warp.lane() * length_;
-    std::uint32_t chosen = 0;
-    for (int step = 0; step < length_ * backend_type::warp_size; step += backend_type::warp_size) {
-      const std::uint64_t votes = warp.ballot(wanted(first + step + warp.lane()));  // The warp reads side by side.
-      if (step > offset - 32 && step < offset + 32) chosen |= step < offset ? votes >> (offset - step) : votes << (step - offset);
-    }
-    return chosen & (~std::uint32_t{0} >> (32 - length_));
-  }
-
-  template <class Batch>
-  [[nodiscard]] SLABKIT_INLINE run_type run(const Batch& batch, std::size_t index, std::uint32_t chosen) const {
-    const std::size_t first = chosen == 0 ? 0 : ((index * backend_type::warp_size) + backend_type::lane()) * length_;
-    return {batch.keys + first, batch.values == nullptr ? nullptr : batch.values + first, chosen};
-  }
-
- private:
-  int length_;
-  std::size_t warps_;
-};
-
-/// As `insert_kernel`, but `log.refused` has a word for each lane.
-template <class Core, bool Assign>
-struct insert_run_kernel {
-  using backend_type = typename Core::backend_type;
-  using form = key_form<typename Core::key_type, typename Core::key_compare>;
-
-  operations<Core> ops;
-  batch_view<typename Core::key_type, typename Core::mapped_type> batch;
-  run_order<Core> order;
-  insertion_log log;
-  const std::uint64_t* appended;
-
-  SLABKIT_INLINE void operator()(tile<backend_type> warp, std::size_t index) const {
-    const std::size_t thread = (index * backend_type::warp_size) + warp.lane();
-    const std::uint32_t refused = log.is_appended(warp, index, appended) ? 0 : insert(warp, index, thread);
-    if (log.refused != nullptr) log.refused[thread] = refused;
-  }
-
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t insert(tile<backend_type> warp, std::size_t index, std::size_t thread) const {
-    std::uint32_t chosen = order.select(warp, index, [&](std::size_t i) { return batch.is_to_insert(warp, i, ops.order, log); });
-    if (log.retrying) chosen &= log.refused[thread];
-    auto work = order.run(batch, index, chosen);
-    ops.insert_run(warp, work);
-    if constexpr (Assign) {
-      work.retry_present();
-      for (tile<backend_type> lanes = warp; lanes = lanes.partition(work.empty()), !work.empty();) {
-        work.finish(ops.insert_or_assign(lanes, work.key(), work.value()));
-      }
-    }
-    add_to(log.done, warp, work.changed());
-    add_to(&log.lost->refused, warp, cuda::std::popcount(work.refused()));
-    return work.refused();
-  }
-};
-
-template <class Core>
-struct erase_run_kernel {
-  using backend_type = typename Core::backend_type;
-
-  operations<Core> ops;
-  batch_view<typename Core::key_type, typename Core::mapped_type> batch;
-  run_order<Core> order;
-  std::uint64_t* done;
-
-  SLABKIT_INLINE void operator()(tile<typename Core::backend_type> warp, std::size_t index) const {
-    auto work = order.run(batch, index, order.select(warp, index, [&](std::size_t i) { return batch.is_to_erase(i, ops.order); }));
-    ops.erase_run(warp, work);
-    add_to(done, warp, work.changed());
-  }
-};
-
 /// Gives a multimap's batch consecutive stamps. The batch's own order is then the order of its equal keys.
 template <class Core, class Key>
 SLABKIT_HOLDS_LAMBDA void stamp_keys(const operations<Core>& ops, const Key* keys, stamped<Key>* out, std::size_t count,
-                stream_ref<typename Core::backend_type> stream) {
+                                     stream_ref<typename Core::backend_type> stream) {
   using backend_type = typename Core::backend_type;
   const scratch<std::uint64_t, backend_type> storage(1, stream);
   std::uint64_t* first = storage.data();
   backend_type::launch(1, [=] SLABKIT_HD(std::size_t) { *first = ops.take_stamps(count); }, stream);
-  backend_type::launch(count, [=] SLABKIT_HD(std::size_t i) { out[i] = stamped<Key>::of(keys[i], *first + i); }, stream);
+  backend_type::launch(
+      count, [=] SLABKIT_HD(std::size_t i) { out[i] = stamped<Key>::of(keys[i], *first + i); }, stream);
 }
 
 /// A multimap's batch is all or nothing, so that it can be repeated. If `outcome` shows that some of it was refused,
-/// this erases the rest. It then passes the result on to `log`.
+/// this erases the rest. It passes the result on to `log`, where a pair that another thread erased first is not a loss.
 template <class Core>
 struct withdraw_kernel {
   using backend_type = typename Core::backend_type;
@@ -272,9 +191,11 @@ struct withdraw_kernel {
 
   SLABKIT_INLINE void operator()(tile<backend_type> warp, std::size_t index) const {
     const bool failed = outcome->lost.refused != 0;
-    if (index == 0 && warp.leads() && log.lost != nullptr) {
-      if (failed) backend_type::fetch_add(&log.lost->refused, batch.count - outcome->lost.invalid, relaxed{});
-      else if (log.done != nullptr) backend_type::fetch_add(log.done, outcome->done, relaxed{});
+    if (index == 0 && warp.leads()) {
+      if (failed)
+        backend_type::fetch_add(&log.lost->refused, outcome->lost.refused, relaxed{});
+      else if (log.done != nullptr)
+        backend_type::fetch_add(log.done, outcome->done, relaxed{});
       backend_type::fetch_add(&log.lost->invalid, outcome->lost.invalid, relaxed{});
     }
     if (!failed) return;
@@ -282,7 +203,7 @@ struct withdraw_kernel {
       const std::size_t i = (run * backend_type::warp_size) + warp.lane();
       const bool wanted = i < batch.count && is_valid_key(batch.keys[i].key);
       const tile<backend_type> lanes = warp.partition(wanted);
-      if (wanted) static_cast<void>(ops.erase(lanes, batch.keys[i]));
+      if (wanted) tally(lanes, ops.erase(lanes, batch.keys[i]).has_value(), &log.lost->refused);
     }
   }
 };

@@ -126,7 +126,9 @@ struct checking_visitor : idle_visitor {
   std::uint64_t bytes = 0;
 
   SLABKIT_INLINE void pair(const auto& /*key*/, const auto& /*value*/) { ++pairs; }
-  SLABKIT_INLINE void block(void* /*block*/, std::size_t size) { bytes += slab_allocator_ref<Backend>::block_bytes(size); }
+  SLABKIT_INLINE void block(void* /*block*/, std::size_t size) {
+    bytes += slab_allocator_ref<Backend>::block_bytes(size);
+  }
   SLABKIT_INLINE void require(bool holds, const char* invariant) const {
     if (!holds) report(found, invariant);
   }
@@ -158,8 +160,9 @@ void check_structure(const Core& core, const ledger::shard& totals, stream_ref<t
   require(found.faults == 0, found.first_fault);
   require(found.pairs == static_cast<std::uint64_t>(totals.size),
           "the size, " + std::to_string(totals.size) + ", is the number of pairs, " + std::to_string(found.pairs));
-  require(found.bytes == static_cast<std::uint64_t>(totals.bytes),
-          "the bytes held, " + std::to_string(totals.bytes) + ", are those of the nodes, " + std::to_string(found.bytes));
+  require(
+      found.bytes == static_cast<std::uint64_t>(totals.bytes),
+      "the bytes held, " + std::to_string(totals.bytes) + ", are those of the nodes, " + std::to_string(found.bytes));
 }
 
 }  // namespace slabkit::detail

@@ -26,8 +26,8 @@ class appender {
   using pool_type = slab_allocator_ref<backend_type>;
 
  public:
-  static void append(const Tree& tree, pool_type pool, const key_type* keys, const mapped_type* values, std::size_t count,
-                     ledger* books, std::uint64_t* taken, stream_ref<backend_type> stream) {
+  static void append(const Tree& tree, pool_type pool, const key_type* keys, const mapped_type* values,
+                     std::size_t count, ledger* books, std::uint64_t* taken, stream_ref<backend_type> stream) {
     appender job(tree, pool, keys, values, count);
     if (job.levels_ == Tree::levels) return;
     const scratch<handle, backend_type> slabs(job.firsts_[job.levels_], stream);
@@ -56,11 +56,16 @@ class appender {
     SLABKIT_INLINE void operator()(std::size_t thread) const {
       if (!job.is_due(Step)) return;
       for (std::size_t item = thread; item < items; item += threads) {
-        if constexpr (Step == step::check_ends) job.check_ends();
-        else if constexpr (Step == step::allocate) job.allocate(item);
-        else if constexpr (Step == step::fill) job.fill(item);
-        else if constexpr (Step == step::publish) job.publish();
-        else job.free(item);
+        if constexpr (Step == step::check_ends)
+          job.check_ends();
+        else if constexpr (Step == step::allocate)
+          job.allocate(item);
+        else if constexpr (Step == step::fill)
+          job.fill(item);
+        else if constexpr (Step == step::publish)
+          job.publish();
+        else
+          job.free(item);
       }
     }
   };
@@ -122,8 +127,10 @@ class appender {
 
   /// One item for each leaf, and then one for each slab but the top one, which it enters in its parent.
   SLABKIT_INLINE void fill(std::size_t item) const {
-    if (item < firsts_[1]) fill_leaf(item);
-    else fill_index(item - firsts_[1]);
+    if (item < firsts_[1])
+      fill_leaf(item);
+    else
+      fill_index(item - firsts_[1]);
   }
 
   /// A leaf takes a fixed share of the batch, less its repeats. A batch with many of those would leave leaves too thin.
@@ -134,7 +141,8 @@ class appender {
     std::uint32_t kept = (1U << share) - 1;
     SLABKIT_UNROLL
     for (int i = 0; i < leaf_fill; ++i) {
-      const bool repeats = !tree_.order()(keys_[first + (i < share ? i : 0)], keys_[first + (i < with_successor ? i + 1 : 0)]);
+      const bool repeats =
+          !tree_.order()(keys_[first + (i < share ? i : 0)], keys_[first + (i < with_successor ? i + 1 : 0)]);
       if (repeats && i < with_successor) kept -= 1U << i;
     }
 
@@ -144,12 +152,16 @@ class appender {
       std::uint32_t rest = kept;
       for (int i = 0; count < share && i < slot; ++i) rest &= rest - 1;
       const std::size_t pair = first + (count < share ? cuda::std::countr_zero(rest) : slot);
-      if constexpr (leaf::has_items) return {cell<key_type>::of(keys_[pair]), Tree::item_of(values_[pair])};
-      else return {cell<key_type>::of(keys_[pair]), {}};
+      if constexpr (leaf::has_items)
+        return {cell<key_type>::of(keys_[pair]), Tree::item_of(values_[pair])};
+      else
+        return {cell<key_type>::of(keys_[pair]), {}};
     });
     seal(slab, 0, number, leaf_fill, count);
-    if (2 * count < share) abandon();
-    else if (count < share) backend_type::fetch_add(&shared_->repeats, share - count, relaxed{});
+    if (2 * count < share)
+      abandon();
+    else if (count < share)
+      backend_type::fetch_add(&shared_->repeats, share - count, relaxed{});
   }
 
   SLABKIT_INLINE void fill_index(std::size_t child) const {
@@ -193,20 +205,23 @@ class appender {
   [[nodiscard]] SLABKIT_HD merger try_link() const {
     handle ends[Tree::levels];
     control seen[Tree::levels];
-    bool beyond = true;
-    int locked = 0;
-    for (; locked < levels_ && beyond; ++locked) {
-      const auto sight = Tree::one_type || locked == 0 ? tree_.template seek<leaf>(locked, after_all{})
-                                                       : tree_.template seek<index>(locked, after_all{});
-      const auto try_lock = [&](auto& slab) { return slab.try_lock(sight.seen); };
-      if (sight.outcome == verdict::busy || !tree_.with_slab(sight.at, locked, try_lock)) break;
-      ends[locked] = sight.at;
-      seen[locked] = sight.seen;
-      const bool bounded = sight.has_last || sight.at != tree_.first_of(0);  // In an empty leaf, `last` is the low bound.
-      if (locked == 0 && bounded) beyond = tree_.order()(sight.last.value(), keys_[0]);
+    for (int level = 0; level < levels_; ++level) {
+      const auto sight = Tree::one_type || level == 0 ? tree_.template seek<leaf>(level, after_all{})
+                                                      : tree_.template seek<index>(level, after_all{});
+      if (sight.outcome == verdict::busy) return merger::contended;
+      ends[level] = sight.at;
+      seen[level] = sight.seen;
+      if (level == 0 &&
+          (sight.has_last || sight.at != tree_.first_of(0))) {  // In an empty leaf, `last` is the low bound.
+        if (!tree_.template get<leaf>(sight.at).unchanged(sight.seen)) return merger::contended;
+        if (!tree_.order()(sight.last.value(), keys_[0])) return merger::declined;
+      }
     }
 
-    const bool links = beyond && locked == levels_;
+    int locked = 0;
+    const auto try_lock = [&](auto& slab) { return slab.try_lock(seen[locked]); };
+    while (locked < levels_ && tree_.with_slab(ends[locked], locked, try_lock)) ++locked;
+    const bool links = locked == levels_;
     leaf::begin_writing();
     for (int level = 0; level < locked; ++level) {
       tree_.with_slab(ends[level], level, [&](auto& slab) {
@@ -214,8 +229,7 @@ class appender {
         slab.unlock(links ? seen[level].revised(seen[level].count(), slabs_[firsts_[level]]) : seen[level]);
       });
     }
-    if (links) return merger::done;
-    return beyond ? merger::contended : merger::declined;
+    return links ? merger::done : merger::contended;
   }
 
   SLABKIT_INLINE void free(std::size_t slab) const {

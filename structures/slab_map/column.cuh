@@ -22,8 +22,10 @@ class column {
 
   template <bool Hint>
   [[nodiscard]] SLABKIT_INLINE cell<T> get(int slot) const {
-    if constexpr (Hint) return cells_[slot].template load_hint<Backend>();
-    else return cells_[slot].template load<Backend>(relaxed{});
+    if constexpr (Hint)
+      return cells_[slot].template load_hint<Backend>();
+    else
+      return cells_[slot].template load<Backend>(relaxed{});
   }
 
   SLABKIT_INLINE void set(int slot, const cell<T>& value) { cells_[slot].template store<Backend>(value, relaxed{}); }
@@ -31,13 +33,16 @@ class column {
   /// Reads the `Count` cells from `first`, a multiple of `Count`, on; but only the chunks that meet [from, to).
   template <bool Hint, int Count>
   SLABKIT_INLINE void read(int first, cell<T> (&out)[Count], int from = 0, int to = Size) const {
-    each_part<Count>(first, from, to, [&](int i) { read_chunks<Hint>(first + i, out + i); }, [&](int i) { out[i] = get<Hint>(first + i); });
+    each_part<Count>(
+        first, from, to, [&](int i) { read_chunks<Hint>(first + i, out + i); },
+        [&](int i) { out[i] = get<Hint>(first + i); });
   }
 
   /// Writes the cells that `read` would read.
   template <int Count>
   SLABKIT_INLINE void write(int first, const cell<T> (&in)[Count], int from, int to) {
-    each_part<Count>(first, from, to, [&](int i) { write_chunks(first + i, in + i); }, [&](int i) { set(first + i, in[i]); });
+    each_part<Count>(
+        first, from, to, [&](int i) { write_chunks(first + i, in + i); }, [&](int i) { set(first + i, in[i]); });
   }
 
  private:
@@ -91,7 +96,9 @@ class column {
 template <class Backend, class T>
 struct no_column {
   template <bool Hint>
-  [[nodiscard]] SLABKIT_INLINE static cell<T> get(int /*slot*/) { return {}; }
+  [[nodiscard]] SLABKIT_INLINE static cell<T> get(int /*slot*/) {
+    return {};
+  }
   SLABKIT_INLINE static void set(int /*slot*/, const cell<T>& /*value*/) {}
   template <bool Hint>
   SLABKIT_INLINE static void read(const auto&... /*arguments*/) {}

@@ -1,6 +1,7 @@
 // The slab map's operations, in the shape that `basic_map` asks for.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -29,7 +30,11 @@ class core {
   using place = path<tree_type>;
   using annex = shortcut_tables<Backend, Tuning, tree_type::plain_order>;
 
-  SLABKIT_HD core(state* root, slab_allocator_ref<Backend> pool, Compare compare) : tree_(root, pool.base(), compare), pool_(pool) {}
+  /// Fewer registers than this leaves would spill in the common path.
+  static constexpr int threads_per_processor = 512;
+
+  SLABKIT_HD core(state* root, slab_allocator_ref<Backend> pool, Compare compare)
+      : tree_(root, pool.base(), compare), pool_(pool) {}
 
   SLABKIT_HD void set_up() const { tree_.set_up(); }
   SLABKIT_INLINE void enter() { tree_.enter(); }
@@ -38,7 +43,13 @@ class core {
   /// A split leaves about half of the slots in use, or more.
   static std::size_t bytes_for(std::size_t pairs) {
     const std::size_t leaves = ceil_div(pairs, leaf::slots / 2);
-    return (leaves * leaf::block_bytes) + ((ceil_div(leaves, (index::slots / 2) - 1) + Tuning::levels) * index::block_bytes);
+    return (leaves * leaf::block_bytes) +
+           ((ceil_div(leaves, (index::slots / 2) - 1) + Tuning::levels) * index::block_bytes);
+  }
+
+  /// Each new pair may split a full leaf.
+  static std::size_t bytes_to_add(std::size_t size, std::size_t added) {
+    return bytes_for(added + std::min(size / 2, added * (leaf::slots / 2)));
   }
 
   static bool sorts(std::size_t batch, std::size_t size) {
@@ -60,29 +71,44 @@ class core {
     return work.value();
   }
 
-  SLABKIT_INLINE void insert_run(context<Backend>& call, key_run<Key, Value>& work) const { slabs::insert(tree_, call, work); }
-  SLABKIT_INLINE void erase_run(context<Backend>& call, key_run<Key, Value>& work) const { slabs::erase(tree_, call, work); }
+  SLABKIT_INLINE void insert_run(context<Backend>& call, auto& work) const { slabs::insert(tree_, call, work); }
+  SLABKIT_INLINE void erase_run(context<Backend>& call, auto& work) const { slabs::erase(tree_, call, work); }
 
   template <class Change>
-  SLABKIT_INLINE status update(context<Backend>& call, const Key& key, Change change) const { return slabs::update(tree_, call.lanes, key, change); }
+  SLABKIT_INLINE status update(context<Backend>& call, const Key& key, Change change) const {
+    return slabs::update(tree_, call.lanes, key, change);
+  }
 
   template <class Position, class Reader>
-  SLABKIT_INLINE void scan(const Position& position, Reader reader) const { slabs::scan(tree_, position, reader); }
+  SLABKIT_INLINE void scan(const Position& position, Reader reader) const {
+    slabs::scan(tree_, position, reader);
+  }
   template <class Position>
-  [[nodiscard]] SLABKIT_INLINE cuda::std::optional<cuda::std::pair<Key, Value>> last_before(const Position& position) const { return slabs::last_before(tree_, position); }
+  [[nodiscard]] SLABKIT_INLINE cuda::std::optional<cuda::std::pair<Key, Value>> last_before(
+      const Position& position) const {
+    return slabs::last_before(tree_, position);
+  }
   template <class Span, class Put>
-    requires(Backend::warp_size == 32)
-  [[nodiscard]] SLABKIT_INLINE bool copy_ranges(const Span& span, std::size_t& slot, std::size_t end, Put put) const { return slabs::copy_ranges(tree_, span, slot, end, put); }
-  [[nodiscard]] SLABKIT_HD auto sample(std::size_t part, std::size_t parts) const { return slabs::sample(tree_, part, parts); }
+    requires(Backend::warp_size == 32 && tree_type::plain_order && sizeof(typename leaf::entry) <= 24)
+  [[nodiscard]] SLABKIT_INLINE bool copy_ranges(const Span& span, std::size_t& slot, std::size_t end, Put put) const {
+    return slabs::copy_ranges(tree_, span, slot, end, put);
+  }
+  [[nodiscard]] SLABKIT_HD auto sample(std::size_t part, std::size_t parts) const {
+    return slabs::sample(tree_, part, parts);
+  }
 
   void append(const Key* keys, const Value* values, std::size_t count, ledger* books, std::uint64_t* taken,
               stream_ref<Backend> stream) const {
     appender<tree_type>::append(tree_, pool_, keys, values, count, books, taken, stream);
   }
 
-  [[nodiscard]] SLABKIT_HD place start(std::size_t part, std::size_t parts) const { return path_at(tree_, part, parts); }
+  [[nodiscard]] SLABKIT_HD place start(std::size_t part, std::size_t parts) const {
+    return path_at(tree_, part, parts);
+  }
   template <class Visitor>
-  SLABKIT_HD void walk(const place& from, const place& to, Visitor& visitor) const { slabs::walk(tree_, from, to, visitor); }
+  SLABKIT_HD void walk(const place& from, const place& to, Visitor& visitor) const {
+    slabs::walk(tree_, from, to, visitor);
+  }
 
  private:
   tree_type tree_;

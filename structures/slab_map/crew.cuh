@@ -14,7 +14,8 @@ template <class Backend, class Slab>
 class crew {
  public:
   /// Tries once. A lane that is `ready` has looked at `slab` and found it as `seen`.
-  SLABKIT_INLINE crew(tile<Backend> lanes, bool ready, handle at, Slab& slab, control seen) : lanes_(lanes), slab_(slab) {
+  SLABKIT_INLINE crew(tile<Backend> lanes, bool ready, handle at, Slab& slab, control seen)
+      : lanes_(lanes), slab_(slab) {
     const lane_mask rivals = lanes.match(ready ? at : 0);
     const bool first = ready && first_lane(rivals) == lanes.lane();
     const bool won = first && slab.try_lock(seen);
@@ -36,7 +37,6 @@ class crew {
   [[nodiscard]] SLABKIT_INLINE bool leads() const { return joined() && first_lane(members_) == lanes_.lane(); }
   /// Whether any lane of the tile is in a crew.
   [[nodiscard]] SLABKIT_INLINE bool any() const { return any_; }
-
 
   /// The members call `edit()` one after another, in the order of their lanes, and pass `state` along.
   template <class State, class Edit>

@@ -1,4 +1,5 @@
-// The updates that need their key to be present: erasing it, and changing its value. They go in rounds, as insertion does.
+// The updates that need their key to be present: erasing it, and changing its value. They go in rounds, as insertion
+// does.
 #pragma once
 
 #include <slabkit/structures/core/key_run.cuh>
@@ -25,8 +26,10 @@ SLABKIT_INLINE void edit_present(const Tree& tree, tile<typename Tree::backend_t
     leaf& slab = tree.template get<leaf>(sight.at);
     const crew<typename Tree::backend_type, leaf> team(lanes, ready, sight.at, slab, sight.seen);
     if (team.any()) edit(team, slab, sight);
-    if (team.any() || lanes.any(absent)) wait = {};
-    else wait();
+    if (team.any() || lanes.any(absent))
+      wait = {};
+    else
+      wait();
   }
 }
 
@@ -37,11 +40,12 @@ SLABKIT_INLINE void erase(const Tree& tree, context<typename Tree::backend_type>
     int count = first.seen.count();
     team.take_turns(count, [&] {
       auto sight = first;
-      for (bool untouched = team.leads(); untouched || !work.empty(); untouched = false) {
-        if (!untouched) sight = tree.template look_again<leaf>(first.at, 0, count, tree.after(work.key()));
+      for (int step = 0; step < (Work::is_sorted_run ? Tree::keys_a_turn : 1) && !work.empty(); ++step) {
+        if (step > 0 || !team.leads())
+          sight = tree.template look_again<leaf>(first.at, 0, count, tree.after(work.key()));
         const bool hit = tree.holds(sight, work.key());
-        if (!hit && Work::is_run && sight.rank == count && is_past(tree, slab, first.seen, work.key())) break;
-        if (hit && !Work::is_run) work.found(Tree::value_of(slab.template item<true>(sight.rank - 1)));
+        if (!hit && Work::is_sorted_run && sight.rank == count && is_past(tree, slab, first.seen, work.key())) break;
+        if (hit && Work::wants_value) work.found(Tree::value_of(slab.template item<true>(sight.rank - 1)));
         if (hit) slab.remove(sight.rank - 1, count--);
         work.finish_erasing(hit);
       }

@@ -40,8 +40,10 @@ class errand {
     if constexpr (std::is_same_v<Slab, typename Tree::index>) {
       if (posts() || !Tree::one_type) return {posting_.low, cell<handle>::of(posting_.slab)};
     }
-    if constexpr (std::is_same_v<Slab, typename Tree::leaf>) return {cell<key_type>::of(work_.key()), Tree::item_of(work_.value())};
-    else return {};
+    if constexpr (std::is_same_v<Slab, typename Tree::leaf>)
+      return {cell<key_type>::of(work_.key()), Tree::item_of(work_.value())};
+    else
+      return {};
   }
 
   template <class Slab>
@@ -52,8 +54,10 @@ class errand {
   }
 
   SLABKIT_INLINE void finish(status outcome) {
-    if (posts()) posting_.slab = 0;
-    else work_.finish(outcome);
+    if (posts())
+      posting_.slab = 0;
+    else
+      work_.finish(outcome);
   }
 
   SLABKIT_INLINE void post(handle slab, int level, const cell<key_type>& low) {
@@ -73,7 +77,8 @@ SLABKIT_INLINE bool needs_lock(const Tree& tree, Errand& job, const sighting<typ
   if (sight.outcome != verdict::here) return false;
   bool needless = tree.holds(sight, job.template entry<Slab>().key.value());
   if (job.posts()) {  // A slab dies under its parent's lock, so if it is alive now it is alive when this is locked.
-    needless = needless || tree.with_slab(job.posted(), job.level() - 1, [](const auto& child) { return child.peek().dead(); });
+    needless = needless ||
+               tree.with_slab(job.posted(), job.level() - 1, [](const auto& child) { return child.peek().dead(); });
   }
   if (!needless) return true;
 
@@ -95,17 +100,22 @@ SLABKIT_INLINE bool is_past(const Tree& tree, const Slab& slab, control seen, co
 template <class Key>
 struct halves {
   int left_count;
-  int right_count;
+  int right_count;  ///< `starved` once a split has found the pool full, so that the rest of the crew need not ask.
   handle right;
   cell<Key> seam;
+
+  static constexpr int starved = -1;
 };
 
 /// Moves the upper half of a full slab to a new one, unless the pool is full. Keys that arrive in ascending order will
 /// not come back, so for one that comes after all others nothing moves, and the slab stays full.
 template <class Slab, class Tree>
-SLABKIT_INLINE bool split(const Tree& tree, context<typename Tree::backend_type>& call, const sighting<typename Tree::key_type>& sight,
-                          const cell<typename Tree::key_type>& key, halves<typename Tree::key_type>& state) {
-  auto* const right = static_cast<Slab*>(call.allocate(Slab::block_bytes));
+SLABKIT_INLINE bool split(const Tree& tree, context<typename Tree::backend_type>& call,
+                          const sighting<typename Tree::key_type>& sight, const cell<typename Tree::key_type>& key,
+                          halves<typename Tree::key_type>& state) {
+  auto* const right =
+      static_cast<Slab*>(state.right_count == state.starved ? nullptr : call.allocate(Slab::block_bytes));
+  state.right_count = state.starved;
   if (right == nullptr) return false;
   Slab& left = tree.template get<Slab>(sight.at);
   const bool appends = sight.seen.next() == 0 && sight.rank == Slab::slots;
@@ -122,11 +132,12 @@ SLABKIT_INLINE bool split(const Tree& tree, context<typename Tree::backend_type>
 /// One member's turn: it inserts its entry, and the further keys of its run that belong here.
 template <class Slab, class Tree, class Work>
 SLABKIT_INLINE void insert_locked(const Tree& tree, context<typename Tree::backend_type>& call, errand<Tree, Work>& job,
-                                  sighting<typename Tree::key_type> sight, bool untouched, halves<typename Tree::key_type>& state) {
+                                  sighting<typename Tree::key_type> sight, bool untouched,
+                                  halves<typename Tree::key_type>& state) {
   const int level = job.level();
-  const bool runs_on = Work::is_run && level == 0;
+  const bool runs_on = Work::is_sorted_run && level == 0;
   const auto own = sight;
-  for (bool more = true; more; untouched = false) {
+  for (int step = 0;; ++step, untouched = false) {
     const typename Slab::entry entry = job.template entry<Slab>();
     const auto key = entry.key.value();
     bool in_right = state.right != 0 && !tree.order()(key, state.seam.value());
@@ -134,15 +145,18 @@ SLABKIT_INLINE void insert_locked(const Tree& tree, context<typename Tree::backe
     int count = in_right ? state.right_count : state.left_count;
     if (!untouched) {
       sight = tree.template look_again<Slab>(target, level, count, tree.after(key));
-      if (runs_on && sight.rank == count && (in_right || state.right == 0) && is_past(tree, tree.template get<Slab>(target), own.seen, key)) break;
+      if (runs_on && sight.rank == count && (in_right || state.right == 0) &&
+          is_past(tree, tree.template get<Slab>(target), own.seen, key))
+        break;
     }
 
     status outcome = status::inserted;
     if (tree.holds(sight, key)) {
-      if (!Work::is_run) job.template found<Slab>(tree.template get<Slab>(target).template item<true>(sight.rank - 1));
+      if (Work::wants_value)
+        job.template found<Slab>(tree.template get<Slab>(target).template item<true>(sight.rank - 1));
       outcome = status::present;
     } else if (count == Slab::slots) {
-      if (state.right != 0) break;
+      if (state.right != 0 || step > 0) break;
       sight.seen = own.seen;
       if (!split<Slab>(tree, call, sight, entry.key, state)) outcome = status::out_of_memory;
       in_right = state.right != 0 && (sight.rank > state.left_count || state.right_count == 0);
@@ -156,7 +170,7 @@ SLABKIT_INLINE void insert_locked(const Tree& tree, context<typename Tree::backe
       state.left_count += in_right ? 0 : 1;
     }
     job.finish(outcome);
-    more = runs_on && !job.work().empty();
+    if (!runs_on || job.work().empty() || step + 1 == Tree::keys_a_turn) break;
   }
 }
 
@@ -168,7 +182,8 @@ SLABKIT_INLINE void insert_together(const Tree& tree, context<typename Tree::bac
   const int level = job.level();
   halves<typename Tree::key_type> state{sight.seen.count(), 0, 0, {}};
   team.take_turns(state, [&] { insert_locked<Slab>(tree, call, job, sight, team.leads(), state); });
-  if (team.leads() && state.right != 0) tree.template get<Slab>(state.right).set_control(control::of(state.right_count, sight.seen.next()));
+  if (team.leads() && state.right != 0)
+    tree.template get<Slab>(state.right).set_control(control::of(state.right_count, sight.seen.next()));
   team.unlock(sight.seen.revised(state.left_count, state.right != 0 ? state.right : sight.seen.next()));
   if (!team.leads() || state.right == 0) return;
 
@@ -207,7 +222,8 @@ SLABKIT_NOINLINE void refit_shortcuts([[maybe_unused]] Tree tree) {
     using ordinals = ordinal<typename Tree::key_type, typename Tree::key_compare>;
     const auto greatest = tree.template get<index>(tree.template seek<index>(1, after_all{}).at).key(index::low);
     const auto least = tree.template get<index>(tree.first_of(1)).key(index::high);
-    shortcuts<typename Tree::backend_type>::cover(*tree.shortcut_words(), ordinals::of(least.value()), ordinals::of(greatest.value()));
+    shortcuts<typename Tree::backend_type>::cover(*tree.shortcut_words(), ordinals::of(least.value()),
+                                                  ordinals::of(greatest.value()));
   }
 }
 
@@ -217,10 +233,14 @@ SLABKIT_INLINE void insert(const Tree& tree, context<typename Tree::backend_type
   errand<Tree, Work> job(work, first);
   for (backoff<typename Tree::backend_type> wait; call.lanes.any(job.pending());) {
     bool progress = false;
-    if (Tree::one_type || !call.lanes.any(job.posts())) progress = try_insert<typename Tree::leaf>(tree, call, job, job.pending());
-    else if constexpr (!Tree::one_type) progress = try_insert<typename Tree::index>(tree, call, job, job.posts());
-    if (progress) wait = {};
-    else wait();
+    if (Tree::one_type || !call.lanes.any(job.posts()))
+      progress = try_insert<typename Tree::leaf>(tree, call, job, job.pending());
+    else if constexpr (!Tree::one_type)
+      progress = try_insert<typename Tree::index>(tree, call, job, job.posts());
+    if (progress)
+      wait = {};
+    else
+      wait();
   }
   if (job.moved_an_end) refit_shortcuts(tree);
 }

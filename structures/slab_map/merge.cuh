@@ -48,8 +48,10 @@ SLABKIT_INLINE void absorb(const Tree& tree, int level, const observed<typename 
   SLABKIT_ROLLED
   for (int i = 0; i < right.seen.count(); ++i) left.slab.set(left.seen.count() + i, right.slab.get(i));
   left.slab.set_key(Slab::high, right.slab.template key<true>(Slab::high));
-  if (posted) parent.slab.remove(slot, parent.seen.count());
-  else Tree::backend_type::reached("slab_map.merge_unposted");
+  if (posted)
+    parent.slab.remove(slot, parent.seen.count());
+  else
+    Tree::backend_type::reached("slab_map.merge_unposted");
 
   right.slab.set_control(right.seen.killed());
   if (Tree::plain_order && level > 0) shortcuts<typename Tree::backend_type>::invalidate(*tree.shortcut_words());
@@ -100,7 +102,8 @@ SLABKIT_INLINE merger try_merge(const Tree& tree, context<typename Tree::backend
   if (!worth_merging<Slab>(level, left.seen.count(), right.seen.count())) return merger::declined;
   if (!try_lock_all(parent, left, right)) return merger::contended;
   absorb(tree, level, parent, above.rank, left, right);
-  left_behind = {left.seen.count() + right.seen.count() <= sparse_count<Slab>, parent.seen.count() - 1 <= sparse_count<index>};
+  left_behind = {left.seen.count() + right.seen.count() <= sparse_count<Slab>,
+                 parent.seen.count() - 1 <= sparse_count<index>};
   call.retire(&doomed, Slab::block_bytes);
   Tree::backend_type::reached(level > 0 ? "slab_map.merge_index" : "slab_map.merge");
   return merger::done;
@@ -137,19 +140,23 @@ SLABKIT_INLINE bool merge_around(const Tree& tree, context<typename Tree::backen
 /// merge in turn; and a merge in the index brings two children under one parent, so it is followed back down.
 /// Gives the change in the bytes held. It has a context of its own, so that the caller's can stay in registers.
 template <class Tree>
-SLABKIT_NOINLINE int tidy(Tree tree, slab_allocator_ref<typename Tree::backend_type> pool, cell<typename Tree::key_type> key) {
+SLABKIT_NOINLINE int tidy(Tree tree, slab_allocator_ref<typename Tree::backend_type> pool,
+                          cell<typename Tree::key_type> key) {
   context<typename Tree::backend_type> call(tile<typename Tree::backend_type>::alone(), pool);
   bool at_seam = false;
   bool index_changed = false;
   for (int level = 0, highest = 0; level <= highest && level + 1 < Tree::levels;) {
     aftermath left_behind;
-    const bool merged = Tree::one_type || level == 0 ? merge_around<typename Tree::leaf>(tree, call, level, key, at_seam, left_behind)
-                                   : merge_around<typename Tree::index>(tree, call, level, key, at_seam, left_behind);
+    const bool merged = Tree::one_type || level == 0
+                            ? merge_around<typename Tree::leaf>(tree, call, level, key, at_seam, left_behind)
+                            : merge_around<typename Tree::index>(tree, call, level, key, at_seam, left_behind);
     at_seam = merged && level > 0;
     index_changed = index_changed || (merged && level == 2);
     if (left_behind.sparse_parent && level == highest) ++highest;
-    if (at_seam) --level;
-    else if (!left_behind.sparse_slab) ++level;
+    if (at_seam)
+      --level;
+    else if (!left_behind.sparse_slab)
+      ++level;
   }
   if (index_changed) refit_shortcuts(tree);
   return call.take_bytes();

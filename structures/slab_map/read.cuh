@@ -9,7 +9,8 @@
 namespace slabkit::detail::slabs {
 
 template <class Tree>
-SLABKIT_INLINE cuda::std::optional<typename Tree::mapped_type> find(const Tree& tree, const typename Tree::key_type& key) {
+SLABKIT_INLINE cuda::std::optional<typename Tree::mapped_type> find(const Tree& tree,
+                                                                    const typename Tree::key_type& key) {
   using leaf = typename Tree::leaf;
   for (backoff<typename Tree::backend_type> wait;; wait()) {
     const auto sight = tree.template seek<leaf>(0, tree.after(key));
@@ -32,7 +33,8 @@ using moving = moving_position<Position, typename Tree::key_type, typename Tree:
 /// Gives the reader a leaf's pairs from `slot` on, a few at a time, and keeps `rest` just after the last one given.
 /// The result is `right` at the end of the leaf, `here` if the reader has had enough, and `busy` if the leaf changed.
 template <class Tree, class Position, class Reader>
-SLABKIT_INLINE verdict read_leaf(const typename Tree::leaf& slab, control seen, int slot, Position& rest, Reader& reader) {
+SLABKIT_INLINE verdict read_leaf(const typename Tree::leaf& slab, control seen, int slot, Position& rest,
+                                 Reader& reader) {
   using key_type = typename Tree::key_type;
   constexpr int width = cells_a_chunk<key_type>;
   if (slot == seen.count()) return slab.unchanged(seen) ? verdict::right : verdict::busy;

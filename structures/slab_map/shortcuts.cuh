@@ -1,8 +1,8 @@
 // A table that takes a search straight to an index slab near its key.
 //
 // The span of the keys is cut into equal buckets, and a bucket's entry names the lowest index slab that, with its
-// right neighbour, covers all of it. The table is a cache. A search that it fails fills it, and a search checks the slab's own bounds, so a
-// wrong entry costs only time. Where keys are crowded, entries are simply higher in the tree.
+// right neighbour, covers all of it. The table is a cache. A search that it fails fills it, and a search checks the
+// slab's own bounds, so a wrong entry costs only time. Where keys are crowded, entries are simply higher in the tree.
 //
 // What an entry must never do is lead to reused memory. So it carries the generation that its writer saw before it
 // found the slab alive, and only an entry of the current generation is followed. Whoever kills an index slab advances
@@ -73,7 +73,8 @@ class shortcuts {
   [[nodiscard]] SLABKIT_INLINE shortcut find(std::uint32_t bucket) const {
     const std::uint64_t entry = Backend::load(entries(table_) + bucket, acquire{});
     if (entry >> generation_shift != generation_) return {};
-    return {static_cast<handle>(entry & ((handle{1} << handle_bits) - 1)), static_cast<int>((entry >> handle_bits) & 15)};
+    return {static_cast<handle>(entry & ((handle{1} << handle_bits) - 1)),
+            static_cast<int>((entry >> handle_bits) & 15)};
   }
 
   SLABKIT_INLINE void record(std::uint32_t bucket, shortcut to) const {
@@ -86,7 +87,8 @@ class shortcuts {
   SLABKIT_HD static void invalidate(shortcut_state& state) {
     const std::uint64_t turn = Backend::fetch_add(&state.current.words[shortcut_state::generation], 1, release{});
     const std::uint64_t table = Backend::load(&state.current.words[shortcut_state::table], acquire{});
-    if (table != 0) Backend::store(entries(table) + (turn & ((std::uint64_t{1} << logarithm(table)) - 1)), 0, relaxed{});
+    if (table != 0)
+      Backend::store(entries(table) + (turn & ((std::uint64_t{1} << logarithm(table)) - 1)), 0, relaxed{});
   }
 
   /// Spreads the buckets over [least, greatest]. The ends are rounded outward, so that most calls change nothing.
@@ -135,7 +137,11 @@ class shortcut_tables {
     {
       const std::scoped_lock lock(mutex_);
       if (!tables_.empty() && tables_.back().size() >= size) return;
-      entries = tables_.emplace_back(size).data();
+      try {
+        entries = tables_.emplace_back(size).data();
+      } catch (const out_of_memory&) {
+        return;  // The map is right with a smaller table, or with none.
+      }
     }
     attach(core.shortcut_words(), entries, size, stream);
   }
@@ -152,7 +158,8 @@ class shortcut_tables {
     return entries * sizeof(std::uint64_t);
   }
 
-  SLABKIT_HOLDS_LAMBDA static void attach(shortcut_state* state, std::uint64_t* entries, std::size_t size, stream_ref<Backend> stream) {
+  SLABKIT_HOLDS_LAMBDA static void attach(shortcut_state* state, std::uint64_t* entries, std::size_t size,
+                                          stream_ref<Backend> stream) {
     const int logarithm = cuda::std::countr_zero(size);
     Backend::zero(entries, size * sizeof(*entries), stream);
     Backend::launch(1, [=] SLABKIT_HD(std::size_t) { shortcuts<Backend>::attach(*state, entries, logarithm); }, stream);

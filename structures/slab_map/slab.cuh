@@ -120,15 +120,23 @@ class alignas(line_bytes) slab {
   SLABKIT_INLINE void set_control(control now) { Backend::store(&control_, now.bits(), relaxed{}); }
 
   template <bool Hint = false>
-  [[nodiscard]] SLABKIT_INLINE cell<Key> key(int slot) const { return keys_.template get<Hint>(slot); }
+  [[nodiscard]] SLABKIT_INLINE cell<Key> key(int slot) const {
+    return keys_.template get<Hint>(slot);
+  }
   template <bool Hint = false>
-  [[nodiscard]] SLABKIT_INLINE cell<Item> item(int slot) const { return items_.template get<Hint>(slot); }
+  [[nodiscard]] SLABKIT_INLINE cell<Item> item(int slot) const {
+    return items_.template get<Hint>(slot);
+  }
 
   /// From slot `first` on, which is a multiple of `Count`.
   template <bool Hint, int Count>
-  SLABKIT_INLINE void read_keys(int first, cell<Key> (&out)[Count]) const { keys_.template read<Hint>(first, out, first, first + Count); }
+  SLABKIT_INLINE void read_keys(int first, cell<Key> (&out)[Count]) const {
+    keys_.template read<Hint>(first, out, first, first + Count);
+  }
   template <int Count>
-  SLABKIT_INLINE void read_items(int first, cell<Item> (&out)[Count]) const { items_.template read<false>(first, out, first, Slots); }
+  SLABKIT_INLINE void read_items(int first, cell<Item> (&out)[Count]) const {
+    items_.template read<false>(first, out, first, Slots);
+  }
 
   /// Pairs with the release before the handle was written, which followed the child's creation.
   [[nodiscard]] SLABKIT_INLINE handle child(int slot) const { return Backend::load(&items_[slot].words[0], acquire{}); }
@@ -155,7 +163,8 @@ class alignas(line_bytes) slab {
     }
   }
 
-  /// Moves the entries after `slot` down by one. The last slot keeps what it held, for searches that have not seen this.
+  /// Moves the entries after `slot` down by one. The last slot keeps what it held, for searches that have not seen
+  /// this.
   SLABKIT_INLINE void remove(int slot, int count) {
     if (slot + 1 == count) return;
     entry carried = get(count - 1);
@@ -220,7 +229,8 @@ class alignas(line_bytes) slab {
   }
 
   column<Backend, Key, key_cells> keys_;
-  alignas(16) [[no_unique_address]] std::conditional_t<has_items, column<Backend, Item, Slots>, no_column<Backend, Item>> items_;
+  alignas(16) [[no_unique_address]] std::conditional_t<has_items, column<Backend, Item, Slots>,
+                                                       no_column<Backend, Item>> items_;
   std::uint64_t control_;
 };
 

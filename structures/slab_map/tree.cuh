@@ -48,6 +48,7 @@ class tree {
   using index = slab<Backend, Key, handle, slots_for<handle>>;
   static constexpr bool one_type = std::is_same_v<leaf, index>;
   static constexpr int levels = Tuning::levels;
+  static constexpr int keys_a_turn = Backend::warp_size == 1 ? 32 : Tuning::keys_a_turn;
   static_assert(levels >= 2 && levels <= 16, "slabkit: a slab map has from 2 to 16 levels");
 
   /// Whether the order is the library's own, which can be applied to torn keys and cut into buckets.
@@ -80,8 +81,12 @@ class tree {
   [[nodiscard]] SLABKIT_INLINE just_before<Key, Compare> before(const Key& key) const { return {key, compare_}; }
   [[nodiscard]] SLABKIT_INLINE just_after<Key, Compare> after(const Key& key) const { return {key, compare_}; }
 
-  SLABKIT_INLINE static cell<item_type> item_of(const Value& value) { return cuda::std::bit_cast<cell<item_type>>(cell<Value>::of(value)); }
-  SLABKIT_INLINE static Value value_of(const cell<item_type>& item) { return cuda::std::bit_cast<cell<Value>>(item).value(); }
+  SLABKIT_INLINE static cell<item_type> item_of(const Value& value) {
+    return cuda::std::bit_cast<cell<item_type>>(cell<Value>::of(value));
+  }
+  SLABKIT_INLINE static Value value_of(const cell<item_type>& item) {
+    return cuda::std::bit_cast<cell<Value>>(item).value();
+  }
 
   template <class Slab>
   [[nodiscard]] SLABKIT_INLINE Slab& get(handle slab) const {
@@ -100,10 +105,10 @@ class tree {
     return one_type || level == 0 ? visit(get<leaf>(slab)) : visit(get<index>(slab));
   }
 
-  [[nodiscard]] SLABKIT_INLINE int height() const { return static_cast<int>(Backend::load(&state_->height, relaxed{})); }
-  SLABKIT_INLINE void raise_to(int level) const {
-    Backend::fetch_max(&state_->height, level, relaxed{});
+  [[nodiscard]] SLABKIT_INLINE int height() const {
+    return static_cast<int>(Backend::load(&state_->height, relaxed{}));
   }
+  SLABKIT_INLINE void raise_to(int level) const { Backend::fetch_max(&state_->height, level, relaxed{}); }
 
   /// Looks at the slab of `level` that covers `position`, and gives `here` or `busy`. The search sets out for `guide`.
   template <class Slab, class Position, class Guide>
@@ -127,7 +132,8 @@ class tree {
 
   /// Looks for `position` in a slab that the caller has locked or made, which now has `count` entries.
   template <class Slab, class Position>
-  [[nodiscard]] SLABKIT_INLINE sighting<Key> look_again(handle at, int level, int count, const Position& position) const {
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> look_again(handle at, int level, int count,
+                                                        const Position& position) const {
     sighting<Key> sight{at, control::of(count, 0), verdict::here, false, false, level > 0 ? 1 : 0, {}};
     bisect<true, false>(get<Slab>(at), position, sight);
     if (!sight.has_last && level > 0 && at != first_of(level)) {
@@ -137,21 +143,19 @@ class tree {
     return sight;
   }
 
-  /// How many of a leaf's entries lie before `position`, unless it turns out to have changed since it was `seen`.
-  template <class Position>
-  [[nodiscard]] SLABKIT_INLINE bool rank_in(const leaf& slab, control seen, const Position& position, int& rank) const {
-    sighting<Key> sight{0, seen, verdict::here, false, false, 0, {}};
-    const bool whole = bisect<false, true>(slab, position, sight);
-    rank = sight.rank;
-    return whole;
-  }
-
   /// Looks at a slab of `level` that may cover `position`. With `Hint`, the keys are read through L1 and whether or not
   /// the slab is locked.
   template <class Slab, bool Hint = false, class Position>
   [[nodiscard]] SLABKIT_INLINE sighting<Key> look(handle at, int level, const Position& position) const {
+    return look_since<Slab, Hint>(at, level, get<Slab>(at).observe(), position);
+  }
+
+  /// The same, for a slab that the caller has observed.
+  template <class Slab, bool Hint = false, class Position>
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> look_since(handle at, int level, control seen,
+                                                        const Position& position) const {
     const Slab& slab = get<Slab>(at);
-    sighting<Key> sight{at, slab.observe(), verdict::astray, false, false, level > 0 ? 1 : 0, {}};
+    sighting<Key> sight{at, seen, verdict::astray, false, false, level > 0 ? 1 : 0, {}};
     if (sight.seen.dead()) return sight;
     sight.outcome = verdict::busy;
     if ((!Hint && sight.seen.locked()) || !bisect<Hint, true>(slab, position, sight)) return sight;
@@ -217,7 +221,8 @@ class tree {
   }
 
   template <class Guide>
-  [[nodiscard]] SLABKIT_INLINE cursor restart(const cursor& at, int level, [[maybe_unused]] const Guide& guide, verdict cause) const {
+  [[nodiscard]] SLABKIT_INLINE cursor restart(const cursor& at, int level, [[maybe_unused]] const Guide& guide,
+                                              verdict cause) const {
     Backend::reached("slab_map.restart");
     if constexpr (has_bucket<Guide>) {
       if (at.restarts == cursor::from_table) {
@@ -251,7 +256,8 @@ class tree {
         return false;
       } else if constexpr (has_bucket<Guide>) {
         // A split has moved the whole bucket to the right. A slab that an unlocked one points to is alive.
-        if (at.restarts == cursor::from_table && !sight.seen.locked() && bucket(sight.last.value()) < bucket(guide.key)) {
+        if (at.restarts == cursor::from_table && !sight.seen.locked() &&
+            bucket(sight.last.value()) < bucket(guide.key)) {
           shortcuts_.record(bucket(guide.key), {at.slab, at.level});
         }
       }
@@ -284,8 +290,8 @@ class tree {
   }
 
   /// A look at an index slab on the way down. With a plain order it reads through L1 and takes no heed of the lock, so
-  /// the slab may be torn and the child the wrong one; the child's own bounds then say so. But each slot below the count
-  /// has held only live children of this level. With `right`, `last` is the high bound.
+  /// the slab may be torn and the child the wrong one; the child's own bounds then say so. But each slot below the
+  /// count has held only live children of this level. With `right`, `last` is the high bound.
   template <class Position>
   [[nodiscard]] SLABKIT_INLINE sighting<Key> route(handle at, int level, const Position& position) const {
     if constexpr (plain_order && index::key_cells * sizeof(cell<Key>) <= Tuning::route_bytes) {
@@ -297,9 +303,16 @@ class tree {
       std::uint32_t before = 1;
       SLABKIT_UNROLL
       for (int i = 1; i < index::slots; ++i) before |= position(keys[i].value()) ? 1U << i : 0;
-      sighting<Key> sight{at, seen, verdict::here, false, false, cuda::std::popcount(before & ((1U << seen.count()) - 1)), keys[index::high]};
+      sighting<Key> sight{at,
+                          seen,
+                          verdict::here,
+                          false,
+                          false,
+                          cuda::std::popcount(before & ((1U << seen.count()) - 1)),
+                          keys[index::high]};
       if (seen.next() != 0 && position(keys[index::high].value())) sight.outcome = verdict::right;
-      if (seen.dead() || (!position(keys[index::low].value()) && at != first_of(level))) sight.outcome = verdict::astray;
+      if (seen.dead() || (!position(keys[index::low].value()) && at != first_of(level)))
+        sight.outcome = verdict::astray;
       return sight;
     } else {
       return look<index, plain_order>(at, level, position);

@@ -47,7 +47,9 @@ SLABKIT_HD cuda::std::optional<typename Tree::key_type> sample(const Tree& tree,
 
 template <bool Index, class Tree, class Slab, class Visitor>
 SLABKIT_HD void check_keys(const Tree& tree, const Slab& slab, control seen, bool first, Visitor& visitor) {
-  const auto less = [&](const Slab& a, int i, const Slab& b, int j) { return tree.order()(a.key(i).value(), b.key(j).value()); };
+  const auto less = [&](const Slab& a, int i, const Slab& b, int j) {
+    return tree.order()(a.key(i).value(), b.key(j).value());
+  };
   const int from = Index && first ? 1 : 0;
   for (int slot = from; slot + 1 < seen.count(); ++slot) {
     visitor.require(less(slab, slot, slab, slot + 1), "a slab's keys ascend");
@@ -58,7 +60,8 @@ SLABKIT_HD void check_keys(const Tree& tree, const Slab& slab, control seen, boo
   }
   if (seen.next() == 0) return;
   const Slab& next = tree.template get<Slab>(seen.next());
-  visitor.require(seen.count() <= from || less(slab, seen.count() - 1, slab, Slab::high), "every key is below its slab's high bound");
+  visitor.require(seen.count() <= from || less(slab, seen.count() - 1, slab, Slab::high),
+                  "every key is below its slab's high bound");
   visitor.require(first || less(slab, Slab::low, slab, Slab::high), "a slab's low bound is below its high bound");
   visitor.require(!less(slab, Slab::high, next, Slab::low) && !less(next, Slab::low, slab, Slab::high),
                   "a slab's high bound is its right neighbour's low bound");
@@ -66,18 +69,22 @@ SLABKIT_HD void check_keys(const Tree& tree, const Slab& slab, control seen, boo
 
 /// Each child leads to the next one through slabs that are not in the index, so all of them are on their level's list.
 template <class Child, class Tree, class Visitor>
-SLABKIT_HD void check_children(const Tree& tree, const typename Tree::index& slab, control seen, bool first, Visitor& visitor) {
+SLABKIT_HD void check_children(const Tree& tree, const typename Tree::index& slab, control seen, bool first,
+                               Visitor& visitor) {
   const auto order = tree.order();
   const auto low_of = [&](handle child) { return tree.template get<Child>(child).key(Child::low).value(); };
   for (int slot = 0; slot < seen.count(); ++slot) {
     const handle child = slab.item(slot).value();
     const auto key = slab.key(slot).value();
     const bool unbounded = first && slot == 0;
-    visitor.require(unbounded || (!order(key, low_of(child)) && !order(low_of(child), key)), "an index key is its child's low bound");
+    visitor.require(unbounded || (!order(key, low_of(child)) && !order(low_of(child), key)),
+                    "an index key is its child's low bound");
 
     handle expected = 0;
-    if (slot + 1 < seen.count()) expected = slab.item(slot + 1).value();
-    else if (seen.next() != 0) expected = tree.template get<typename Tree::index>(seen.next()).item(0).value();
+    if (slot + 1 < seen.count())
+      expected = slab.item(slot + 1).value();
+    else if (seen.next() != 0)
+      expected = tree.template get<typename Tree::index>(seen.next()).item(0).value();
     handle at = tree.template get<Child>(child).peek().next();
     while (at != expected && at != 0) {
       const handle next = tree.template get<Child>(at).peek().next();
@@ -102,10 +109,14 @@ SLABKIT_HD void walk_level(const Tree& tree, int level, handle from, handle to, 
       visitor.require(sound, "a linked slab is alive and unlocked, and its count fits");
       if (!sound) return;
       check_keys<Index>(tree, slab, seen, first, visitor);
-      if (!first && seen.next() != 0 && !tree.order()(slab.key(Slab::low).value(), tree.template get<Slab>(seen.next()).key(Slab::low).value())) return;
+      if (!first && seen.next() != 0 &&
+          !tree.order()(slab.key(Slab::low).value(), tree.template get<Slab>(seen.next()).key(Slab::low).value()))
+        return;
       if constexpr (Index) {
-        if (Tree::one_type || level == 1) check_children<typename Tree::leaf>(tree, slab, seen, first, visitor);
-        else check_children<typename Tree::index>(tree, slab, seen, first, visitor);
+        if (Tree::one_type || level == 1)
+          check_children<typename Tree::leaf>(tree, slab, seen, first, visitor);
+        else
+          check_children<typename Tree::index>(tree, slab, seen, first, visitor);
       }
     }
     if constexpr (!Index) {

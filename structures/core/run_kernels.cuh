@@ -1,0 +1,113 @@
+// The kernels behind the bulk updates of a core that takes a run of keys for each lane.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include <slabkit/structures/core/key_run.cuh>
+#include <slabkit/structures/core/update_kernels.cuh>
+
+namespace slabkit::detail {
+
+/// A batch cut into runs, one for each lane. A sorted run is consecutive items; otherwise a warp's lanes alternate.
+template <class Core, bool Sorted>
+class run_order {
+  using backend_type = typename Core::backend_type;
+  using run_type =
+      key_run<typename Core::key_type, typename Core::mapped_type, Sorted, Sorted ? 1 : backend_type::warp_size>;
+
+ public:
+  /// Longer runs share more work, but there must be enough of them to fill the device.
+  explicit run_order(std::size_t count, int longest = run_type::longest)
+      : length_(static_cast<int>(std::clamp<std::size_t>(
+            backend_type::on_host ? count / 64 : ceil_div(count, backend_type::resident_threads() / 4), 1, longest))),
+        warps_(ceil_div(count, std::size_t{backend_type::warp_size} * length_)) {}
+
+  [[nodiscard]] std::size_t warps() const { return warps_; }
+
+  /// The items of the lane's run that are `wanted`.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t select(tile<backend_type> warp, std::size_t index, auto wanted) const {
+    const std::size_t first = index * backend_type::warp_size * length_;
+    const int offset = warp.lane() * length_;
+    std::uint32_t chosen = 0;
+    for (int step = 0; step < length_ * backend_type::warp_size; step += backend_type::warp_size) {
+      const bool vote = wanted(first + step + warp.lane());  // The warp reads side by side.
+      if constexpr (Sorted) {
+        const std::uint64_t votes = warp.ballot(vote);
+        if (step > offset - 32 && step < offset + 32)
+          chosen |= step < offset ? votes >> (offset - step) : votes << (step - offset);
+      } else {
+        chosen |= vote ? 1U << (step / backend_type::warp_size) : 0;
+      }
+    }
+    return chosen & (~std::uint32_t{0} >> (32 - length_));
+  }
+
+  template <class Batch>
+  [[nodiscard]] SLABKIT_INLINE run_type run(const Batch& batch, std::size_t index, std::uint32_t chosen) const {
+    const std::size_t first =
+        chosen == 0 ? 0 : (index * backend_type::warp_size * length_) + (backend_type::lane() * (Sorted ? length_ : 1));
+    return {batch.keys + first, batch.values == nullptr ? nullptr : batch.values + first, chosen};
+  }
+
+ private:
+  int length_;
+  std::size_t warps_;
+};
+
+/// As `insert_kernel`, but `log.refused` has a word for each lane.
+template <class Core, bool Sorted, bool Assign>
+struct insert_run_kernel {
+  using backend_type = typename Core::backend_type;
+  using form = key_form<typename Core::key_type, typename Core::key_compare>;
+
+  operations<Core> ops;
+  batch_view<typename Core::key_type, typename Core::mapped_type> batch;
+  run_order<Core, Sorted> order;
+  insertion_log log;
+  const std::uint64_t* appended;
+
+  SLABKIT_INLINE void operator()(tile<backend_type> warp, std::size_t index) const {
+    const std::size_t thread = (index * backend_type::warp_size) + warp.lane();
+    const std::uint32_t refused = log.is_appended(warp, index, appended) ? 0 : insert(warp, index, thread);
+    if (log.refused != nullptr) log.refused[thread] = refused;
+  }
+
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t insert(tile<backend_type> warp, std::size_t index,
+                                                    std::size_t thread) const {
+    std::uint32_t chosen =
+        order.select(warp, index, [&](std::size_t i) { return batch.is_to_insert(warp, i, ops.order, log); });
+    if (log.retrying) chosen &= log.refused[thread];
+    auto work = order.run(batch, index, chosen);
+    ops.insert_run(warp, work);
+    if constexpr (Assign) {
+      work.retry_present();
+      for (tile<backend_type> lanes = warp; lanes = lanes.partition(work.empty()), !work.empty();) {
+        work.finish(ops.insert_or_assign(lanes, work.key(), work.value()));
+      }
+    }
+    add_to(log.done, warp, work.changed());
+    add_to(&log.lost->refused, warp, cuda::std::popcount(work.refused()));
+    return work.refused();
+  }
+};
+
+template <class Core, bool Sorted>
+struct erase_run_kernel {
+  using backend_type = typename Core::backend_type;
+
+  operations<Core> ops;
+  batch_view<typename Core::key_type, typename Core::mapped_type> batch;
+  run_order<Core, Sorted> order;
+  std::uint64_t* done;
+
+  SLABKIT_INLINE void operator()(tile<typename Core::backend_type> warp, std::size_t index) const {
+    auto work = order.run(batch, index,
+                          order.select(warp, index, [&](std::size_t i) { return batch.is_to_erase(i, ops.order); }));
+    ops.erase_run(warp, work);
+    add_to(done, warp, work.changed());
+  }
+};
+
+}  // namespace slabkit::detail
