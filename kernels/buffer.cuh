@@ -48,8 +48,10 @@ class array {
     std::vector<std::conditional_t<std::is_same_v<T, bool>, char, T>> host(size_);
     Backend::copy(host.data(), data(), size_ * sizeof(T), stream);
     Backend::wait(stream);
-    if constexpr (std::is_same_v<T, bool>) return {host.begin(), host.end()};
-    else return host;
+    if constexpr (std::is_same_v<T, bool>)
+      return {host.begin(), host.end()};
+    else
+      return host;
   }
 
  protected:
@@ -82,7 +84,8 @@ class buffer : public detail::array<T, Backend, detail::free_now<Backend>> {
   buffer() = default;
 
   /// `size` elements, not initialized.
-  explicit buffer(std::size_t size) : base(size == 0 ? nullptr : Backend::allocate(detail::bytes_of<T>(size)), size, {}) {}
+  explicit buffer(std::size_t size)
+      : base(size == 0 ? nullptr : Backend::allocate(detail::bytes_of<T>(size)), size, {}) {}
 
   /// A copy of `host`, complete on return.
   explicit buffer(const std::vector<T>& host, stream_ref<Backend> stream = {}) : buffer(host.size()) {

@@ -49,7 +49,8 @@ class cpu : public detail::cpu_atomics, public detail::host_memory, public silen
   template <class Work>
   static void concurrently(int count, Work work) {
     std::vector<std::future<void>> others;
-    for (int i = 1; i < count; ++i) others.push_back(std::async(std::launch::async, [&work, i] { work(i, stream_ref{}); }));
+    for (int i = 1; i < count; ++i)
+      others.push_back(std::async(std::launch::async, [&work, i] { work(i, stream_ref{}); }));
     if (count > 0) work(0, stream_ref{});
     for (std::future<void>& other : others) other.get();
   }

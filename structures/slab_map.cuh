@@ -33,13 +33,15 @@
 
 namespace slabkit {
 
-template <class Key, class Value, class Backend = gpu, class Compare = cuda::std::less<Key>, class Tuning = slab_tuning<>>
+template <class Key, class Value, class Backend = gpu, class Compare = cuda::std::less<Key>,
+          class Tuning = slab_tuning<>>
 using slab_map = map_of<detail::slabs::core, Key, Value, Backend, Compare, Tuning>;
 
 template <class Key, class Backend = gpu, class Compare = cuda::std::less<Key>, class Tuning = slab_tuning<>>
 using slab_set = set_of<detail::slabs::core, Key, Backend, Compare, Tuning>;
 
-template <class Key, class Value, class Backend = gpu, class Compare = cuda::std::less<Key>, class Tuning = slab_tuning<>>
+template <class Key, class Value, class Backend = gpu, class Compare = cuda::std::less<Key>,
+          class Tuning = slab_tuning<>>
 using slab_multimap = multimap_of<detail::slabs::core, Key, Value, Backend, Compare, Tuning>;
 
 }  // namespace slabkit

@@ -34,8 +34,8 @@ class cpu_atomics {
 
   template <word T, store_order Order>
   SLABKIT_HD static void store(T* address, operand<T> value, Order /*order*/) {
-    at(address).store(value, Order::releases || fences_are_invisible ? cuda::memory_order_release
-                                                                     : cuda::memory_order_relaxed);
+    at(address).store(
+        value, Order::releases || fences_are_invisible ? cuda::memory_order_release : cuda::memory_order_relaxed);
   }
 
   template <word T>

@@ -10,7 +10,8 @@
 #include <slabkit/kernels/gpu/runtime.cuh>
 
 // Driver calls are looked up at run time, so that programs link and start on a machine with no driver.
-#define SLABKIT_DRIVER(function) driver_call<decltype(&(function))>{#function}
+#define SLABKIT_DRIVER(function) \
+  driver_call<decltype(&(function))> { #function }
 
 namespace slabkit::detail {
 

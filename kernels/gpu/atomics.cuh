@@ -13,23 +13,28 @@
 #include <slabkit/kernels/words.cuh>
 
 // An instruction's text must be a literal, so each access is stamped out from its qualifiers.
-#define SLABKIT_LOAD_WORD(qualifiers, result, address)                                                    \
-  NV_IF_TARGET(NV_IS_DEVICE,                                                                              \
-               (if constexpr (sizeof(result) == 4) {                                                      \
-                 asm volatile("ld." qualifiers ".b32 %0, [%1];" : "=r"(result) : "l"(address) : "memory"); \
-               } else { asm volatile("ld." qualifiers ".b64 %0, [%1];" : "=l"(result) : "l"(address) : "memory"); }))
+#define SLABKIT_LOAD_WORD(qualifiers, result, address)                                                         \
+  NV_IF_TARGET(NV_IS_DEVICE,                                                                                   \
+               (                                                                                               \
+                   if constexpr (sizeof(result) == 4) {                                                        \
+                     asm volatile("ld." qualifiers ".b32 %0, [%1];" : "=r"(result) : "l"(address) : "memory"); \
+                   } else {                                                                                    \
+                     asm volatile("ld." qualifiers ".b64 %0, [%1];" : "=l"(result) : "l"(address) : "memory"); \
+                   }))
 
-#define SLABKIT_LOAD_CHUNK(qualifiers, w, address)                                                                 \
-  NV_IF_TARGET(                                                                                                    \
-      NV_IS_DEVICE,                                                                                                \
-      (if constexpr (sizeof((w)[0]) == 4) {                                                                        \
-        asm volatile("ld." qualifiers ".v4.b32 {%0,%1,%2,%3}, [%4];"                                               \
-                     : "=r"((w)[0]), "=r"((w)[1]), "=r"((w)[2]), "=r"((w)[3])                                      \
-                     : "l"(address)                                                                                \
-                     : "memory");                                                                                  \
-      } else {                                                                                                     \
-        asm volatile("ld." qualifiers ".v2.b64 {%0,%1}, [%2];" : "=l"((w)[0]), "=l"((w)[1]) : "l"(address) : "memory"); \
-      }))
+#define SLABKIT_LOAD_CHUNK(qualifiers, w, address)                                                       \
+  NV_IF_TARGET(NV_IS_DEVICE, (                                                                           \
+                                 if constexpr (sizeof((w)[0]) == 4) {                                    \
+                                   asm volatile("ld." qualifiers ".v4.b32 {%0,%1,%2,%3}, [%4];"          \
+                                                : "=r"((w)[0]), "=r"((w)[1]), "=r"((w)[2]), "=r"((w)[3]) \
+                                                : "l"(address)                                           \
+                                                : "memory");                                             \
+                                 } else {                                                                \
+                                   asm volatile("ld." qualifiers ".v2.b64 {%0,%1}, [%2];"                \
+                                                : "=l"((w)[0]), "=l"((w)[1])                             \
+                                                : "l"(address)                                           \
+                                                : "memory");                                             \
+                                 }))
 
 namespace slabkit::detail {
 
@@ -79,22 +84,28 @@ class gpu_atomics {
   template <word T, store_order Order>
   SLABKIT_INLINE static void store([[maybe_unused]] T* address, [[maybe_unused]] operand<T> value, Order order) {
     fence(order);
-    NV_IF_TARGET(NV_IS_DEVICE, (if constexpr (sizeof(T) == 4) {
-                   asm volatile("st.relaxed.gpu.global.b32 [%0], %1;" ::"l"(address), "r"(value) : "memory");
-                 } else { asm volatile("st.relaxed.gpu.global.b64 [%0], %1;" ::"l"(address), "l"(value) : "memory"); }))
+    NV_IF_TARGET(NV_IS_DEVICE,
+                 (
+                     if constexpr (sizeof(T) == 4) {
+                       asm volatile("st.relaxed.gpu.global.b32 [%0], %1;" ::"l"(address), "r"(value) : "memory");
+                     } else {
+                       asm volatile("st.relaxed.gpu.global.b64 [%0], %1;" ::"l"(address), "l"(value) : "memory");
+                     }))
   }
 
   template <word T>
   SLABKIT_INLINE static void store([[maybe_unused]] chunk<T>* address, const chunk<T>& value, relaxed /*order*/) {
     [[maybe_unused]] const auto& w = value.words;
-    NV_IF_TARGET(
-        NV_IS_DEVICE, (if constexpr (sizeof(T) == 4) {
-          asm volatile("st.relaxed.gpu.global.v4.b32 [%0], {%1,%2,%3,%4};" ::"l"(address), "r"(w[0]), "r"(w[1]),
-                       "r"(w[2]), "r"(w[3])
-                       : "memory");
-        } else {
-          asm volatile("st.relaxed.gpu.global.v2.b64 [%0], {%1,%2};" ::"l"(address), "l"(w[0]), "l"(w[1]) : "memory");
-        }))
+    NV_IF_TARGET(NV_IS_DEVICE, (
+                                   if constexpr (sizeof(T) == 4) {
+                                     asm volatile("st.relaxed.gpu.global.v4.b32 [%0], {%1,%2,%3,%4};" ::"l"(address),
+                                                  "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3])
+                                                  : "memory");
+                                   } else {
+                                     asm volatile("st.relaxed.gpu.global.v2.b64 [%0], {%1,%2};" ::"l"(address),
+                                                  "l"(w[0]), "l"(w[1])
+                                                  : "memory");
+                                   }))
   }
 
   /// Never fails spuriously. On failure `expected` receives the word's value.
@@ -133,13 +144,13 @@ class gpu_atomics {
   template <ordering Order>
   SLABKIT_INLINE static void fence(order<Order> /*order*/) {
     if constexpr (Order == ordering::seq_cst) {
-      NV_IF_TARGET(NV_IS_DEVICE, (asm volatile("fence.sc.gpu;" ::: "memory");))
+      NV_IF_TARGET(NV_IS_DEVICE, (asm volatile("fence.sc.gpu;" :: : "memory");))
     } else if constexpr (Order == ordering::acq_rel) {
-      NV_IF_TARGET(NV_IS_DEVICE, (asm volatile("fence.acq_rel.gpu;" ::: "memory");))
+      NV_IF_TARGET(NV_IS_DEVICE, (asm volatile("fence.acq_rel.gpu;" :: : "memory");))
     } else if constexpr (Order == ordering::acquire) {
-      NV_IF_ELSE_TARGET(NV_PROVIDES_SM_90, (asm volatile("fence.acquire.gpu;" ::: "memory");), (fence(acq_rel{});))
+      NV_IF_ELSE_TARGET(NV_PROVIDES_SM_90, (asm volatile("fence.acquire.gpu;" :: : "memory");), (fence(acq_rel{});))
     } else if constexpr (Order == ordering::release) {
-      NV_IF_ELSE_TARGET(NV_PROVIDES_SM_90, (asm volatile("fence.release.gpu;" ::: "memory");), (fence(acq_rel{});))
+      NV_IF_ELSE_TARGET(NV_PROVIDES_SM_90, (asm volatile("fence.release.gpu;" :: : "memory");), (fence(acq_rel{});))
     }
   }
 
@@ -149,12 +160,18 @@ class gpu_atomics {
   template <operation Operation, class Bits>
   __device__ __forceinline__ static Bits apply(Bits* address, Bits value, [[maybe_unused]] Bits expected) {
     __builtin_assume(__isGlobal(address));
-    if constexpr (Operation == operation::compare_exchange) return atomicCAS(address, expected, value);
-    else if constexpr (Operation == operation::exchange) return atomicExch(address, value);
-    else if constexpr (Operation == operation::add) return atomicAdd(address, value);
-    else if constexpr (Operation == operation::bit_or) return atomicOr(address, value);
-    else if constexpr (Operation == operation::bit_and) return atomicAnd(address, value);
-    else return atomicMax(address, value);
+    if constexpr (Operation == operation::compare_exchange)
+      return atomicCAS(address, expected, value);
+    else if constexpr (Operation == operation::exchange)
+      return atomicExch(address, value);
+    else if constexpr (Operation == operation::add)
+      return atomicAdd(address, value);
+    else if constexpr (Operation == operation::bit_or)
+      return atomicOr(address, value);
+    else if constexpr (Operation == operation::bit_and)
+      return atomicAnd(address, value);
+    else
+      return atomicMax(address, value);
   }
 
   template <operation Operation, word T, class Order>

@@ -50,9 +50,7 @@ struct gpu_lanes {
   }
 
   /// Waits for `lanes`, and orders their memory accesses. No other collective orders memory.
-  SLABKIT_INLINE static void sync([[maybe_unused]] lane_mask lanes) {
-    NV_IF_TARGET(NV_IS_DEVICE, (__syncwarp(lanes);))
-  }
+  SLABKIT_INLINE static void sync([[maybe_unused]] lane_mask lanes) { NV_IF_TARGET(NV_IS_DEVICE, (__syncwarp(lanes);)) }
 
   /// A small number that running warps seldom share. It can change at any time, so it may choose a resource but never
   /// own one.

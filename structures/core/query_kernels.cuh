@@ -186,36 +186,37 @@ struct range_query {
         if (slot < end) put(slot, stored_key, value);
         return slot++ < end;
       });
-      write(counts, i, slot - first);
     }
-  };
+    write(counts, i, slot - first);
+  }
+};
 
-  template <class... Parts>
-  inline constexpr int query_threads<range_query<Parts...>> = 512;
+template <class... Parts>
+inline constexpr int query_threads<range_query<Parts...>> = 512;
 
-  /// An optional element in a form that can be copied to the host.
-  template <class Key, class Value>
-  struct maybe_element {
-    cell<Key> key;
-    cell<Value> value;
-    bool found;
-  };
+/// An optional element in a form that can be copied to the host.
+template <class Key, class Value>
+struct maybe_element {
+  cell<Key> key;
+  cell<Value> value;
+  bool found;
+};
 
-  template <bool Back, class Key, class Value>
-  struct end_query {
-    maybe_element<Key, Value>* out;
+template <bool Back, class Key, class Value>
+struct end_query {
+  maybe_element<Key, Value>* out;
 
-    template <class Ask>
-    SLABKIT_INLINE void operator()(const Ask& ask, std::size_t /*i*/) const {
-      const typename Ask::answer element = Back ? ask.back() : ask.front();
-      *out = {};
-      if (!element) return;
-      if constexpr (Ask::is_set)
-        *out = {cell<Key>::of(*element), {}, true};
-      else
-        *out = {cell<Key>::of(element->first), cell<Value>::of(element->second), true};
-    }
-  };
+  template <class Ask>
+  SLABKIT_INLINE void operator()(const Ask& ask, std::size_t /*i*/) const {
+    const typename Ask::answer element = Back ? ask.back() : ask.front();
+    *out = {};
+    if (!element) return;
+    if constexpr (Ask::is_set)
+      *out = {cell<Key>::of(*element), {}, true};
+    else
+      *out = {cell<Key>::of(element->first), cell<Value>::of(element->second), true};
+  }
+};
 
 }  // namespace detail
 }  // namespace slabkit
