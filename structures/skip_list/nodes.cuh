@@ -124,7 +124,7 @@ class nodes {
     double mean = 0;
     double as_tall = 1;
     for (int height = 1; height <= levels; ++height) {
-      const double taller = height == levels ? 0 : as_tall * Tuning::chance / 16;
+      const double taller = height == levels ? 0 : as_tall * chance(height) / 16;
       mean += (as_tall - taller) * static_cast<double>(slab_allocator_ref<Backend>::block_bytes(bytes(height)));
       as_tall = taller;
     }
@@ -132,6 +132,10 @@ class nodes {
   }
 
  private:
+  SLABKIT_INLINE static constexpr int chance(int height) {
+    return height <= Tuning::dense_levels ? Tuning::dense_chance : Tuning::sparse_chance;
+  }
+
   /// A thread has no generator, so the dice are a hash. The neighbour's address keeps a choice of keys from fixing it.
   SLABKIT_INLINE static int height_for(const Key& key, handle neighbour) {
     std::uint64_t dice = neighbour;
@@ -140,7 +144,7 @@ class nodes {
     std::uint32_t odds = ~0U;
     SLABKIT_UNROLL
     for (int below = 1; below < levels; ++below) {
-      odds = odds / 16 * Tuning::chance;
+      odds = odds / 16 * chance(below);
       height += (dice >> 32) < odds ? 1 : 0;
     }
     return height;

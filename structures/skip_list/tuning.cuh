@@ -9,10 +9,12 @@ namespace slabkit {
 /// To change a number, derive from this.
 struct skip_tuning {
   /// The height of the tallest tower.
-  static constexpr int levels = 24;
-  /// The chance, in sixteenths, that a tower grows by a level. With taller towers a search visits fewer nodes, each of
-  /// which may miss the cache, and the list takes more memory.
-  static constexpr int chance = 7;
+  static constexpr int levels = 20;
+  /// The chance, in sixteenths, that a tower grows by a level. The lowest levels do not fit in the cache, so they are
+  /// denser: a search then visits fewer of their nodes, and reads more links of each.
+  static constexpr int dense_levels = 6;
+  static constexpr int dense_chance = 7;
+  static constexpr int sparse_chance = 6;
   /// An update remembers where its search left this many levels.
   static constexpr int remembered_levels = 8;
   /// How many nodes a later search passes from such a place before it would rather start from the head, and from the
@@ -27,7 +29,7 @@ struct skip_tuning {
 
 /// For tests: a few dozen keys reach every path.
 struct tiny_towers : skip_tuning {
-  static constexpr int chance = 8;
+  static constexpr int dense_chance = 8;
   static constexpr int remembered_levels = 2;
   static constexpr std::uint32_t steps_from_trail = 3;
   static constexpr std::uint32_t steps_from_head = 3;
