@@ -26,6 +26,9 @@ struct pool_tuning {
   static constexpr std::uint32_t listed_fraction = 8;
   /// In a pool so large that this allows a whole page, it takes up to this many, since they leave no gaps behind.
   static constexpr std::uint32_t most_pages = 3;
+  /// In a pool of under 1 GiB, a class opens at most this many pages of a region at once, and one if under 16 MiB.
+  static constexpr std::uint32_t ways_in_small_pool = 4;
+  static constexpr int roomy_pool_bits = 14;
   /// How often a claim looks elsewhere in its page before it moves on.
   static constexpr int tries_per_page = 2;
   /// Once a warp has found free blocks sparse, its lanes glean this many before it tries for a run again.

@@ -52,7 +52,7 @@ class placer {
     const std::uint32_t wanted = allowed > asked.blocks() ? allowed : asked.blocks();
     const std::uint32_t offset = (home >> zone_bits) * (asked.is(request::contended) ? wanted : allowed) * size.units();
     // Each page that the region's warps will fill at once has three to follow it, and classes start apart.
-    const std::uint32_t way = pool.page_of(offset);
+    const std::uint32_t way = pool.page_of(offset) % most_ways(asked.pool_bits());
     const std::uint32_t own = ((4 * way) + (way / 16) + (size.id / 8) + (16 * size.id)) % region_pages;
 
     const bool scattered = asked.is(request::scattered);
@@ -83,6 +83,12 @@ class placer {
   }
 
  private:
+  /// The pages of a region that one class may open at once. However many warps race, they leave room for other sizes.
+  SLABKIT_INLINE static std::uint32_t most_ways(int pool_bits) {
+    if (pool_bits >= pool_tuning::roomy_pool_bits) return region_pages;
+    return pool_bits > log2_of(region_pages) + 1 ? pool_tuning::ways_in_small_pool : 1;
+  }
+
   /// The blocks that each warp could take at once without straining the pool, up to a page.
   SLABKIT_INLINE static std::uint32_t allowance(pool_map<Backend> pool, request asked) {
     const int share_bits = asked.pool_bits() + pool.page_bits - pool.home_bits - log2_of(pool_tuning::listed_fraction);
