@@ -35,6 +35,7 @@ class reclamation_guard {
  private:
   SLABKIT_NOINLINE static void add(detail::pool_layout<Backend> pool, void* block, std::uint32_t parity) {
     using namespace detail;
+    Backend::fence(acquire{});  // The caller may have come by the block through a relaxed unlink alone.
     const std::uint32_t handle = pool.handle_of(block);
     const page<Backend> holder(pool.map(), pool.map().page_of(handle));
     const size_class size = pool.checked ? checked_calls<Backend>::allocated_size(pool, block) : holder.held_size();

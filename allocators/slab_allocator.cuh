@@ -147,7 +147,7 @@ class slab_allocator {
     detail::misuse_record* const record = &state_->pool.control->misuse;
     const detail::misuse_record seen = fetch<Backend>(record, stream);
     if (seen.double_frees == 0 && seen.foreign_pointers == 0) return;
-    Backend::zero(record, sizeof(seen), stream);
+    Backend::launch(1, detail::forget_misuse<Backend>{record, seen}, stream);
     Backend::wait(stream);
     throw invalid_free(seen);
   }

@@ -25,8 +25,7 @@ struct linked_stack {
   std::uint64_t* top;
 
   SLABKIT_HD bool push(std::uint64_t value) const {
-    void* block = pool.allocate(sizeof(node));
-    while (block == nullptr && pool.collect()) block = pool.allocate(sizeof(node));
+    void* block = pool.allocate_or_collect(sizeof(node));
     if (block == nullptr) return false;
     auto* const added = static_cast<node*>(block);
     *added = {.next = Backend::load(top, relaxed{}), .value = value};

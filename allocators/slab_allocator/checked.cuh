@@ -33,6 +33,18 @@ class invalid_free : public std::logic_error {
 
 namespace detail {
 
+/// Takes away what has been reported, and leaves what running kernels have recorded since.
+template <backend Backend>
+struct forget_misuse {
+  misuse_record* record;
+  misuse_record reported;
+
+  SLABKIT_HD void operator()(std::size_t /*thread*/) const {
+    Backend::fetch_sub(&record->double_frees, reported.double_frees, relaxed{});
+    Backend::fetch_sub(&record->foreign_pointers, reported.foreign_pointers, relaxed{});
+  }
+};
+
 template <backend Backend>
 class checked_calls {
  public:

@@ -29,6 +29,8 @@ class slab_allocator_ref {
  public:
   using guard = reclamation_guard<Backend>;
 
+  /// How often a request that finds the pool full is worth repeating after `collect`.
+  static constexpr int most_collections = 64;
   static constexpr std::size_t max_block_bytes = size_class::largest_bytes;
 
   slab_allocator_ref() = default;
@@ -64,6 +66,15 @@ class slab_allocator_ref {
     }
     Backend::note_allocated(pool_.address_of(handle), size.bytes());
     return pool_.address_of(handle);
+  }
+
+  /// As `allocate`, for a caller with no guard: after a null it collects and tries again, a bounded number of times,
+  /// since other threads may go on retiring blocks that are of no use to it.
+  [[nodiscard]] SLABKIT_INLINE void* allocate_or_collect(std::size_t bytes) const {
+    for (int tries_left = most_collections;; tries_left = collect() ? tries_left - 1 : 0) {
+      void* const block = allocate(bytes);
+      if (block != nullptr || tries_left == 0) return block;
+    }
   }
 
   /// Frees a block at once, from any thread of any kernel. As with `free`, its allocation and every use of it must

@@ -61,8 +61,9 @@ class retired_blocks {
     return true;
   }
 
-  /// Takes a page out of `waiting(since)` and frees its expired blocks. Says whether there were any.
-  SLABKIT_NOINLINE static bool sweep(pool_map<Backend> pool, std::uint32_t number, epoch since) {
+  /// Takes a page out of `waiting(since)` and frees its expired blocks. With `held_back` there were none, and the
+  /// page is in that set again.
+  SLABKIT_NOINLINE static reclaimed sweep(pool_map<Backend> pool, std::uint32_t number, epoch since) {
     const retired_blocks self(pool);
     const epoch now = self.clock().now();
     const page swept(pool, number);
@@ -88,7 +89,8 @@ class retired_blocks {
       Backend::reached("allocator.sweep");
       swept.announce(size);
     }
-    return freed;
+    if (freed) return reclaimed::some;
+    return early ? reclaimed::held_back : reclaimed::nothing_left;
   }
 
   [[nodiscard]] SLABKIT_INLINE bool any_in_region(std::uint32_t region) const {
@@ -111,15 +113,20 @@ class retired_blocks {
     while (any_waiting()) {
       const epoch now = clock().now();
       if (now.number - start.number >= 2 * waiting_sets) break;
-      if (const std::uint32_t number = any_page(pool_, now.last_expired()); number != no_member) {
-        if (sweep(pool_, number, now.last_expired())) return reclaimed::some;
-      } else if (now.number - start.number >= waiting_sets) {
-        break;
-      } else if (!clock().try_advance()) {
-        return reclaimed::held_back;
-      }
+      if (sweep_set(now.last_expired())) return reclaimed::some;
+      if (now.number - start.number >= waiting_sets) break;
+      if (!clock().try_advance()) return reclaimed::held_back;
     }
     return reclaimed::nothing_left;
+  }
+
+  /// The last resort, since a set whose turn it is not may also hold pages that expired long ago.
+  [[nodiscard]] SLABKIT_INLINE bool sweep_any_set() const {
+    SLABKIT_ROLLED
+    for (std::uint32_t set = 0; set < waiting_sets; ++set) {
+      if (sweep_set({set})) return true;
+    }
+    return false;
   }
 
   /// Reclaims all that is waiting, unless other threads' pins outlast a few pauses. Says whether anything changed.
@@ -142,6 +149,17 @@ class retired_blocks {
   [[nodiscard]] SLABKIT_INLINE epoch_clock<Backend>& clock() const { return pool_.control->clock; }
 
  private:
+  /// Sweeps pages of `waiting(since)` until one gives blocks, or one has to wait on.
+  [[nodiscard]] SLABKIT_INLINE bool sweep_set(epoch since) const {
+    reclaimed result = reclaimed::nothing_left;
+    while (result == reclaimed::nothing_left) {
+      const std::uint32_t number = any_page(pool_, since);
+      if (number == no_member) return false;
+      result = sweep(pool_, number, since);
+    }
+    return result == reclaimed::some;
+  }
+
   SLABKIT_NOINLINE static std::uint32_t any_page(pool_map<Backend> pool, epoch since) {
     return pool.waiting(since).any(scramble((Backend::home() * 32) + Backend::lane()));
   }

@@ -26,7 +26,8 @@ class scavenger {
       Backend::reached("allocator.full");
       return false;
     }
-    if (retired_blocks<Backend>(pool).reclaim(ran_out_) == reclaimed::some) return true;
+    const retired_blocks<Backend> retired(pool);
+    if (retired.reclaim(ran_out_) == reclaimed::some || retired.sweep_any_set()) return true;
     while (!spill_next(pool)) {
     }
     return true;

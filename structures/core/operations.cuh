@@ -137,9 +137,8 @@ struct operations {
   /// The caller's own pin may have been what held memory back, so this is asked after the pin has gone. Narrows
   /// `lanes` to those that were refused.
   SLABKIT_INLINE bool may_retry(lanes_type& lanes, status result, int attempt) const {
-    constexpr int most_attempts = 64;  // Others may keep taking what is reclaimed.
     lanes = lanes.partition(result == status::out_of_memory);
-    if (result != status::out_of_memory || attempt == most_attempts) return false;
+    if (result != status::out_of_memory || attempt == pool.most_collections) return false;
     // Even if this call reclaims nothing, another's may just have, or pins that are in the way may be about to end.
     return lanes.any(lanes.leads() && pool.collect()) || attempt < 3;
   }

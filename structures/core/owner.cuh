@@ -129,12 +129,7 @@ class owner {
 
   SLABKIT_HOLDS_LAMBDA static header* allocate_header(slab_allocator_ref<Backend> pool) {
     return evaluate<header*, Backend>(
-        [pool] SLABKIT_HD() {
-          void* block = pool.allocate(sizeof(header));
-          while (block == nullptr && pool.collect()) block = pool.allocate(sizeof(header));
-          return static_cast<header*>(block);
-        },
-        {});
+        [pool] SLABKIT_HD() { return static_cast<header*>(pool.allocate_or_collect(sizeof(header))); }, {});
   }
 
   SLABKIT_HOLDS_LAMBDA static void free_header(slab_allocator_ref<Backend> pool, header* block) {

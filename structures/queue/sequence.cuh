@@ -161,6 +161,7 @@ class sequence {
   }
 
   [[nodiscard]] ref_type ref() const { return {{owner_.pool().ref(), owner_.books()}, owner_.state()}; }
+  /// Exact when the container is quiet. Beside running calls it may lag some that have returned.
   [[nodiscard]] std::size_t size(stream_ref<Backend> stream = {}) const { return owner_.size(stream); }
   [[nodiscard]] std::size_t memory_usage(stream_ref<Backend> stream = {}) const { return owner_.memory_usage(stream); }
 

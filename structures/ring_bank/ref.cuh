@@ -3,9 +3,10 @@
 // A window counts the pushes that have `begun` and those that have `finished`. Sample n lives in slot n % width, so
 // nothing moves. A push takes its number from `begun`, waits until `finished` reaches it, writes the slot, and takes
 // effect when it advances `finished`. A read takes effect when it loads `finished`; it starts again if a push that
-// reuses its slot has begun by the time it has read, so it never returns half a sample.
+// reuses its slot may have been writing by the time it has read, so it never returns half a sample.
 //
-// Progress: a call waits only for pushes to the same window that are already running.
+// Progress: a call waits only for pushes to the same window that are already running. A read of a window's
+// oldest sample repeats for as long as pushes to it follow each other without a gap.
 #pragma once
 
 #include <cassert>
@@ -83,7 +84,10 @@ class ring_bank_ref {
       const std::uint64_t number = pushed - 1 - age;
       const cell<T> sample = rings_.slot(which, number).template load<Backend>(relaxed{});
       Backend::fence(acquire{});  // Pairs with the fence in `push`.
-      if (Backend::load(&window.begun, relaxed{}) - number <= width()) return sample.value();
+      // The push that reuses the slot has either not had its turn, or not begun.
+      if (Backend::load(&window.finished, relaxed{}) - number < width() ||
+          Backend::load(&window.begun, relaxed{}) - number <= width())
+        return sample.value();
       Backend::reached("ring_bank.read_again");
     }
   }

@@ -29,11 +29,9 @@ class page_tree {
 
   /// A block of the size that `page` takes, or null.
   [[nodiscard]] SLABKIT_INLINE std::byte* allocate(std::uint32_t page) const {
-    for (bool last = false;; last = !pool_.collect()) {
-      void* block = pool_.allocate(map::bytes_of(page));
-      if (block != nullptr) books_->add<Backend>(0, map::bytes_of(page));
-      if (block != nullptr || last) return static_cast<std::byte*>(block);
-    }
+    void* block = pool_.allocate_or_collect(map::bytes_of(page));
+    if (block != nullptr) books_->add<Backend>(0, map::bytes_of(page));
+    return static_cast<std::byte*>(block);
   }
 
   SLABKIT_INLINE void deallocate(std::byte* block, std::uint32_t page) const {

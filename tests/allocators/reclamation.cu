@@ -51,6 +51,22 @@ TEST_CASE("a guard holds back what is retired while it lives, and collect then f
   CHECK(pool.bytes_in_use() == 1024);
 }
 
+TEST_CASE("blocks that expired long ago are found while a guard holds the clock") {
+  constexpr std::size_t count = 1024;
+  const pool_type pool = fixed_pool(count * 128);
+  const block_list blocks = allocate_blocks(pool.ref(), 128, 1, count);
+  const buffer<std::size_t, Backend> regained(1);
+  const auto ref = pool.ref();
+  auto* const list = blocks.data();
+  auto* const total = regained.data();
+  Backend::launch(1, [=] SLABKIT_HD(std::size_t) {
+    for (std::size_t i = 0; i < count; ++i) ref.pin().retire(list[i]);
+    const auto guard = ref.pin();
+    for (*total = 0; ref.allocate(128) != nullptr;) ++*total;
+  });
+  CHECK(regained.to_vector()[0] >= count - 128);  // Those of the last few epochs are still held back.
+}
+
 TEST_CASE("lanes that pin together may unpin apart") {
   pool_type pool = fixed_pool(mib);
   const block_list blocks = allocate_blocks(pool.ref(), 64, 100);
