@@ -34,7 +34,9 @@ int main() {
   ranges.insert(keys.begin(), keys.end(), values.begin());
 
   const slabkit::buffer<std::uint32_t, Backend> answers(owners.size());
-  Backend::launch(answers.size(), [ref = ranges.ref(), out = answers.data()] SLABKIT_HD(std::size_t i) {
+  const auto ref = ranges.ref();
+  std::uint32_t* const out = answers.data();
+  Backend::launch(answers.size(), [=] SLABKIT_HD(std::size_t i) {
     const auto wanted = static_cast<address>(i);
     const auto range = ref.floor(wanted);  // The last range that starts at or below the address.
     out[i] = range && wanted <= range->second.last ? range->second.number : nobody;

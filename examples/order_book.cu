@@ -38,7 +38,8 @@ int main() {
   };
   // A reader may or may not see an order that comes or goes meanwhile, but it never misses one that stays.
   const slabkit::buffer<order, Backend> staying(levels);
-  const auto read = [ref, out = staying.data()] SLABKIT_HD(price level) {
+  order* const out = staying.data();
+  const auto read = [ref, out] SLABKIT_HD(price level) {
     out[level] = 0;
     ref.for_each_equal(lowest + level, [&](order id) { out[level] += id < resting && !is_cancelled(id) ? 1 : 0; });
   };

@@ -52,7 +52,8 @@ class context {
     if (lanes.leads()) books.add<Backend>(size, bytes);
   }
 
-  tile<Backend> lanes;  ///< The lanes that take part in the current operation.
+  tile<Backend> lanes;         ///< The lanes that take part in the current operation.
+  bool in_bulk_query = false;  ///< Whether the kernel does nothing else, so that the size of its code hardly matters.
 
  private:
   SLABKIT_INLINE static int held(std::size_t bytes) { return static_cast<int>(pool_type::block_bytes(bytes)); }

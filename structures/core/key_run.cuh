@@ -18,7 +18,7 @@ template <class Key, class Value>
 class single_key {
  public:
   static constexpr bool is_sorted_run = false;
-  static constexpr bool wants_value = true;
+  static constexpr bool is_single = true;
 
   SLABKIT_INLINE single_key(const Key& key, const Value& value) : key_(key), value_(cell<Value>::of(value)) {}
 
@@ -49,7 +49,7 @@ template <class Key, class Value, bool Sorted = true, int Stride = 1>
 class key_run {
  public:
   static constexpr bool is_sorted_run = Sorted;
-  static constexpr bool wants_value = false;
+  static constexpr bool is_single = false;
   static constexpr int longest = 32;
 
   SLABKIT_INLINE key_run(const Key* keys, const Value* values, std::uint32_t chosen) : keys_(keys), values_(values) {

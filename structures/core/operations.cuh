@@ -25,8 +25,11 @@ struct pinned_core {
   [[nodiscard]] SLABKIT_INLINE auto find(const key_type& key) const { return core.find(*call, key); }
   SLABKIT_INLINE void scan(const auto& position, auto reader) const { core.scan(position, reader); }
   [[nodiscard]] SLABKIT_INLINE auto last_before(const auto& position) const { return core.last_before(position); }
-  /// Names the lanes that will ask the next `find` together.
-  SLABKIT_INLINE void regroup(tile<typename Core::backend_type> lanes) const { call->lanes = lanes; }
+  /// For bulk queries: names the lanes that will ask the next `find` together.
+  SLABKIT_INLINE void regroup(tile<typename Core::backend_type> lanes) const {
+    call->lanes = lanes;
+    call->in_bulk_query = true;
+  }
 };
 
 template <class Core>

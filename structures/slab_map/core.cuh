@@ -56,7 +56,10 @@ class core {
     return batch >= Tuning::smallest_sorted_batch && batch >= size / Tuning::pairs_a_sorted_key;
   }
 
-  SLABKIT_INLINE auto find(context<Backend>& /*call*/, const Key& key) const { return slabs::find(tree_, key); }
+  SLABKIT_INLINE auto find(context<Backend>& call, const Key& key) const {
+    if (!call.in_bulk_query) return slabs::find<true>(tree_, key);
+    return slabs::find<false>(tree_, key);
+  }
 
   SLABKIT_INLINE insertion<Value> insert(context<Backend>& call, const Key& key, const Value& value) const {
     single_key<Key, Value> work(key, value);

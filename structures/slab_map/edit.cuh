@@ -18,7 +18,7 @@ SLABKIT_INLINE void edit_present(const Tree& tree, tile<typename Tree::backend_t
     bool ready = false;
     bool absent = false;
     if (!work.empty()) {
-      sight = tree.template seek<leaf>(0, tree.after(work.key()));
+      sight = tree.template seek_key<leaf, Work::is_single>(0, work.key());
       ready = sight.outcome == verdict::here && tree.holds(sight, work.key());
       absent = sight.outcome == verdict::here && !ready && tree.template get<leaf>(sight.at).unchanged(sight.seen);
       if (absent) work.finish(status::absent);
@@ -45,7 +45,7 @@ SLABKIT_INLINE void erase(const Tree& tree, context<typename Tree::backend_type>
           sight = tree.template look_again<leaf>(first.at, 0, count, tree.after(work.key()));
         const bool hit = tree.holds(sight, work.key());
         if (!hit && Work::is_sorted_run && sight.rank == count && is_past(tree, slab, first.seen, work.key())) break;
-        if (hit && Work::wants_value) work.found(Tree::value_of(slab.template item<true>(sight.rank - 1)));
+        if (hit && Work::is_single) work.found(Tree::value_of(slab.template item<true>(sight.rank - 1)));
         if (hit) slab.remove(sight.rank - 1, count--);
         work.finish_erasing(hit);
       }

@@ -27,6 +27,8 @@ class errand {
   using key_type = typename Tree::key_type;
 
  public:
+  static constexpr bool is_single = Work::is_single;
+
   SLABKIT_INLINE errand(Work& work, posting<key_type> first) : work_(work), posting_(first) {}
 
   [[nodiscard]] SLABKIT_INLINE bool posts() const { return posting_.slab != 0; }
@@ -152,7 +154,7 @@ SLABKIT_INLINE void insert_locked(const Tree& tree, context<typename Tree::backe
 
     status outcome = status::inserted;
     if (tree.holds(sight, key)) {
-      if (Work::wants_value)
+      if (Work::is_single)
         job.template found<Slab>(tree.template get<Slab>(target).template item<true>(sight.rank - 1));
       outcome = status::present;
     } else if (count == Slab::slots) {
@@ -201,7 +203,7 @@ SLABKIT_INLINE bool try_insert(const Tree& tree, context<typename Tree::backend_
   sighting<typename Tree::key_type> sight{};
   bool ready = false;
   if (active) {
-    sight = tree.template seek<Slab>(level, tree.after(job.template entry<Slab>().key.value()));
+    sight = tree.template seek_key<Slab, Errand::is_single>(level, job.template entry<Slab>().key.value());
     ready = needs_lock<Slab>(tree, job, sight);
   }
   Slab& slab = tree.template get<Slab>(sight.at);

@@ -114,9 +114,8 @@ SLABKIT_INLINE merger try_merge(const Tree& tree, context<typename Tree::backend
 template <class Slab, class Tree>
 SLABKIT_INLINE bool merge_around(const Tree& tree, context<typename Tree::backend_type>& call, int level,
                                  cell<typename Tree::key_type>& key, bool at_seam, aftermath& left_behind) {
-  const auto position = tree.after(key.value());
   for (backoff<typename Tree::backend_type> wait;; wait()) {
-    const auto sight = tree.template seek<Slab>(level, position);
+    const auto sight = tree.template seek<Slab>(level, tree.after(key.value()));
     if (sight.outcome == verdict::busy) continue;
     const Slab& slab = tree.template get<Slab>(sight.at);
     const bool sparse = sight.seen.count() <= sparse_count<Slab>;

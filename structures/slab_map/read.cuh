@@ -8,12 +8,12 @@
 
 namespace slabkit::detail::slabs {
 
-template <class Tree>
+template <bool Shared, class Tree>
 SLABKIT_INLINE cuda::std::optional<typename Tree::mapped_type> find(const Tree& tree,
                                                                     const typename Tree::key_type& key) {
   using leaf = typename Tree::leaf;
   for (backoff<typename Tree::backend_type> wait;; wait()) {
-    const auto sight = tree.template seek<leaf>(0, tree.after(key));
+    const auto sight = tree.template seek_key<leaf, Shared>(0, key);
     if (sight.outcome == verdict::busy) continue;
     const leaf& slab = tree.template get<leaf>(sight.at);
     const bool hit = tree.holds(sight, key);

@@ -130,6 +130,16 @@ class tree {
     return seek<Slab>(level, position, position);
   }
 
+  /// Seeks the position just after `key`. With `Shared` it calls one copy of the code: a kernel whose branches each had
+  /// their own would overflow the instruction cache.
+  template <class Slab, bool Shared>
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> seek_key(int level, const Key& key) const {
+    if constexpr (Shared)
+      return shared_seek<Slab>(*this, level, key);
+    else
+      return seek<Slab>(level, after(key));
+  }
+
   /// Looks for `position` in a slab that the caller has locked or made, which now has `count` entries.
   template <class Slab, class Position>
   [[nodiscard]] SLABKIT_INLINE sighting<Key> look_again(handle at, int level, int count,
@@ -185,6 +195,11 @@ class tree {
 
   [[nodiscard]] SLABKIT_INLINE std::uint32_t bucket(const Key& key) const {
     return shortcuts_.bucket(ordinal<Key, Compare>::of(key));
+  }
+
+  template <class Slab>
+  SLABKIT_NOINLINE static sighting<Key> shared_seek(tree self, int level, Key key) {
+    return self.seek<Slab>(level, self.after(key));
   }
 
   /// How far a search has come.

@@ -16,7 +16,7 @@ struct slab_tuning {
   static constexpr std::size_t route_bytes = 64;
   /// How many keys of a sorted run a lane applies under one lock, while the rest of its warp waits.
   static constexpr int keys_a_turn = 4;
-  static constexpr std::size_t pairs_a_shortcut = 32;
+  static constexpr std::size_t pairs_a_shortcut = 16;
   static constexpr std::size_t fewest_shortcuts = 256;
   /// A batch is sorted if it has at least `smallest_sorted_batch` keys, and one for every `pairs_a_sorted_key` pairs.
   static constexpr std::size_t smallest_sorted_batch = std::size_t{1} << 14;
