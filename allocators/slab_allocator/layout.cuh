@@ -24,7 +24,12 @@ struct pool_tuning {
   static constexpr std::uint32_t wide_request = 16;
   /// but so little that all the lists of one class together hold about this fraction of the pool at most.
   static constexpr std::uint32_t listed_fraction = 8;
-  /// In a pool so large that this allows a whole page, it takes up to this many, since they leave no gaps behind.
+  /// In a pool of 256 MiB to 2 GiB that is too little to keep searches rare. There a warp that has used up one narrow
+  /// refill gets this many times as much.
+  static constexpr std::uint32_t repeat_multiple = 4;
+  static constexpr int middling_pool_bits = 12;
+  /// In a pool so large that the fraction allows a whole page, it takes up to this many, since they leave no gaps
+  /// behind.
   static constexpr std::uint32_t most_pages = 3;
   /// In a pool of under 1 GiB, a class opens at most this many pages of a region at once, and one if under 16 MiB.
   static constexpr std::uint32_t ways_in_small_pool = 4;

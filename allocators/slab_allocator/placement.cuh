@@ -11,6 +11,7 @@
 #include <slabkit/allocators/slab_allocator/layout.cuh>
 #include <slabkit/allocators/slab_allocator/request.cuh>
 #include <slabkit/allocators/slab_allocator/retired_blocks.cuh>
+#include <slabkit/allocators/slab_allocator/warp_list.cuh>
 
 namespace slabkit::detail {
 
@@ -91,7 +92,12 @@ class placer {
 
   /// The blocks that each warp could take at once without straining the pool, up to a page.
   SLABKIT_INLINE static std::uint32_t allowance(pool_map<Backend> pool, request asked) {
-    const int share_bits = asked.pool_bits() + pool.page_bits - pool.home_bits - log2_of(pool_tuning::listed_fraction);
+    int share_bits = asked.pool_bits() + pool.page_bits - pool.home_bits - log2_of(pool_tuning::listed_fraction);
+    if (asked.pool_bits() >= pool_tuning::middling_pool_bits && asked.pool_bits() <= pool_tuning::roomy_pool_bits &&
+        asked.blocks() < pool_tuning::wide_request &&
+        warp_list<Backend>(pool, pool.home(), asked.size()).peek().is_listed()) {
+      share_bits += log2_of(pool_tuning::repeat_multiple);
+    }
     const std::uint32_t share =
         share_bits < 0 ? 0 : asked.size().blocks_in(1U << least<int>(share_bits, pool.page_bits));
     if (!asked.is(request::with_surplus)) return least(share, asked.blocks());

@@ -98,7 +98,7 @@ struct operations {
         entered().insert_run(call, work);
         call.settle(*books, work.changed() - before);
       }
-      if (!may_retry(lanes, work.refused() != 0 ? status::out_of_memory : status::inserted, attempt)) return;
+      if (!may_retry(lanes, lanes.any(work.refused() != 0) ? status::out_of_memory : status::inserted, attempt)) return;
       work.retry_refused();
     }
   }

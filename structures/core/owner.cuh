@@ -105,7 +105,10 @@ class owner {
 
   /// Makes room for `bytes` more, or throws.
   void make_room(std::size_t bytes, stream_ref<Backend> stream) {
-    if (!pool_.make_room(bytes, stream)) throw out_of_memory("the reservation exceeds the pool's max_bytes");
+    // A page serves one size, so a structure with several needs some to spare, however little it asks for.
+    const std::size_t spare = bytes == 0 ? 0 : 16 * pool_.max_block_bytes();
+    if (!pool_.make_room(bytes + spare, stream) && !pool_.make_room(bytes, stream))
+      throw out_of_memory("the reservation exceeds the pool's max_bytes");
   }
 
   /// A plain bulk update. `attempt(receipt*)` enqueues it, and is repeated in a larger pool for as long as the pool

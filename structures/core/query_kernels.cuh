@@ -70,7 +70,7 @@ template <class View, class Query>
 void ask_all(const View& view, std::size_t count, Query query, stream_ref<typename View::backend_type> stream) {
   using backend_type = typename View::backend_type;
   // A pin is shared only as far as that still leaves every processor several waves of work.
-  const int rounds = static_cast<int>(std::clamp<std::size_t>(count >> (backend_type::on_host ? 10 : 18), 1, 4));
+  const int rounds = static_cast<int>(std::clamp<std::size_t>(count >> (backend_type::on_host ? 10 : 20), 1, 4));
   const std::size_t warps = ceil_div(count, std::size_t{backend_type::warp_size} * rounds);
   launch_warps<backend_type, query_threads<Query>>(warps, query_kernel<View, Query>{view, query, count, rounds},
                                                    stream);

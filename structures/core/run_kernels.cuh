@@ -4,18 +4,19 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include <slabkit/structures/core/key_run.cuh>
 #include <slabkit/structures/core/update_kernels.cuh>
 
 namespace slabkit::detail {
 
-/// A batch cut into runs, one for each lane. A sorted run is consecutive items; otherwise a warp's lanes alternate.
+/// A batch cut into runs, one for each lane. A sorted run is consecutive items; otherwise a warp's lanes share theirs.
 template <class Core, bool Sorted>
 class run_order {
   using backend_type = typename Core::backend_type;
-  using run_type =
-      key_run<typename Core::key_type, typename Core::mapped_type, Sorted, Sorted ? 1 : backend_type::warp_size>;
+  using run_type = std::conditional_t<Sorted, key_run<typename Core::key_type, typename Core::mapped_type>,
+                                      key_queue<typename Core::key_type, typename Core::mapped_type, backend_type>>;
 
  public:
   /// Longer runs share more work, but there must be enough of them to fill the device.
@@ -46,8 +47,8 @@ class run_order {
 
   template <class Batch>
   [[nodiscard]] SLABKIT_INLINE run_type run(const Batch& batch, std::size_t index, std::uint32_t chosen) const {
-    const std::size_t first =
-        chosen == 0 ? 0 : (index * backend_type::warp_size * length_) + (backend_type::lane() * (Sorted ? length_ : 1));
+    const std::size_t own = (index * backend_type::warp_size * length_) + (Sorted ? backend_type::lane() * length_ : 0);
+    const std::size_t first = own < batch.count ? own : 0;
     return {batch.keys + first, batch.values == nullptr ? nullptr : batch.values + first, chosen};
   }
 

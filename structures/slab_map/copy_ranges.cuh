@@ -90,7 +90,7 @@ template <class Tree, class Until>
 SLABKIT_INLINE int note_leaves(const Tree& tree, const Until& until, int room, sighting<typename Tree::key_type>& sight,
                                stretch& own, versions& seen) {
   using leaf = typename Tree::leaf;
-  auto high = tree.template get<leaf>(sight.at).key(leaf::high);
+  auto high = Tree::template reads_whole<leaf> ? sight.last : tree.template get<leaf>(sight.at).key(leaf::high);
   int before = 0;
   SLABKIT_UNROLL
   for (int i = 0; i < stretch::most_leaves; ++i) {
@@ -138,7 +138,7 @@ template <class Tree, class Span, class Put>
 SLABKIT_INLINE bool copy_ranges(const Tree& tree, const Span& span, std::size_t& slot, std::size_t end, Put put) {
   using leaf = typename Tree::leaf;
   sighting<typename Tree::key_type> sight{};
-  if (span.valid) sight = tree.template seek<leaf>(0, span.from);
+  if (span.valid) sight = tree.template seek<leaf>(0, hurried<decltype(span.from)>{span.from});
   bool failed = span.valid && sight.outcome != verdict::here;
 
   for (bool more = span.valid && !failed; tile<typename Tree::backend_type>::warp().any(more); sight.rank = 0) {
@@ -148,7 +148,8 @@ SLABKIT_INLINE bool copy_ranges(const Tree& tree, const Span& span, std::size_t&
       const int room = end - slot < 255 ? static_cast<int>(end - slot) : 255;
       const int before = note_leaves(tree, span.until, room, sight, own, seen);
       // The last leaf's own bounds confirm the guess.
-      const auto last = tree.template look_since<leaf>(sight.at, 0, sight.seen, span.until);
+      const auto last =
+          tree.template look_since<leaf>(sight.at, 0, sight.seen, hurried<decltype(span.until)>{span.until});
       failed = last.outcome != verdict::here && last.outcome != verdict::right;
       const int through = before + (last.outcome == verdict::right ? sight.seen.count() : last.rank);
       const int pairs = failed || through < own.skipped ? 0 : through - own.skipped;
@@ -161,6 +162,7 @@ SLABKIT_INLINE bool copy_ranges(const Tree& tree, const Span& span, std::size_t&
     if (!more) continue;
     sight.at = sight.seen.next();
     sight.seen = tree.template get<leaf>(sight.at).observe();
+    sight.last = tree.template get<leaf>(sight.at).key(leaf::high);
   }
   return !failed;
 }

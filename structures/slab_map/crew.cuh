@@ -38,6 +38,8 @@ class crew {
   /// Whether any lane of the tile is in a crew.
   [[nodiscard]] SLABKIT_INLINE bool any() const { return any_; }
 
+  [[nodiscard]] SLABKIT_INLINE bool shared() const { return shared_; }
+
   /// The members call `edit()` one after another, in the order of their lanes, and pass `state` along.
   template <class State, class Edit>
   SLABKIT_INLINE void take_turns(State& state, Edit edit) const {

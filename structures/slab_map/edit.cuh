@@ -13,7 +13,9 @@ namespace slabkit::detail::slabs {
 template <class Tree, class Work, class Edit>
 SLABKIT_INLINE void edit_present(const Tree& tree, tile<typename Tree::backend_type> lanes, Work& work, Edit edit) {
   using leaf = typename Tree::leaf;
-  for (backoff<typename Tree::backend_type> wait; lanes.any(!work.empty());) {
+  for (backoff<typename Tree::backend_type> wait;;) {
+    work.deal(true);
+    if (!lanes.any(!work.empty())) break;
     sighting<typename Tree::key_type> sight{};
     bool ready = false;
     bool absent = false;
@@ -38,6 +40,8 @@ SLABKIT_INLINE void erase(const Tree& tree, context<typename Tree::backend_type>
   using leaf = typename Tree::leaf;
   edit_present(tree, call.lanes, work, [&](const auto& team, leaf& slab, const auto& first) {
     int count = first.seen.count();
+    const bool defers = !Work::is_single && !Work::is_sorted_run && can_shift_together<leaf>(call.lanes, team);
+    shift<leaf> deferred{};
     team.take_turns(count, [&] {
       auto sight = first;
       for (int step = 0; step < (Work::is_sorted_run ? Tree::keys_a_turn : 1) && !work.empty(); ++step) {
@@ -46,10 +50,13 @@ SLABKIT_INLINE void erase(const Tree& tree, context<typename Tree::backend_type>
         const bool hit = tree.holds(sight, work.key());
         if (!hit && Work::is_sorted_run && sight.rank == count && is_past(tree, slab, first.seen, work.key())) break;
         if (hit && Work::is_single) work.found(Tree::value_of(slab.template item<true>(sight.rank - 1)));
-        if (hit) slab.remove(sight.rank - 1, count--);
+        if (hit && defers) deferred = {first.at, sight.rank - 1, count, {}};
+        if (hit && !defers) slab.remove(sight.rank - 1, count);
+        count -= hit ? 1 : 0;
         work.finish_erasing(hit);
       }
     });
+    if (defers) shift_together<false>(tree, deferred);
     team.unlock(first.seen.revised(count, first.seen.next()));
 
     const bool left_sparse = count == 0 || (count <= sparse_count<leaf> && first.seen.count() > sparse_count<leaf>);

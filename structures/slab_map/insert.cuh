@@ -8,6 +8,7 @@
 #include <slabkit/structures/core/context.cuh>
 #include <slabkit/structures/core/key_run.cuh>
 #include <slabkit/structures/slab_map/crew.cuh>
+#include <slabkit/structures/slab_map/shift.cuh>
 #include <slabkit/structures/slab_map/tree.cuh>
 
 namespace slabkit::detail::slabs {
@@ -28,6 +29,7 @@ class errand {
 
  public:
   static constexpr bool is_single = Work::is_single;
+  static constexpr bool is_unsorted_run = !Work::is_single && !Work::is_sorted_run;
 
   SLABKIT_INLINE errand(Work& work, posting<key_type> first) : work_(work), posting_(first) {}
 
@@ -131,11 +133,12 @@ SLABKIT_INLINE bool split(const Tree& tree, context<typename Tree::backend_type>
   return true;
 }
 
-/// One member's turn: it inserts its entry, and the further keys of its run that belong here.
+/// One member's turn: it inserts its entry, and the further keys of its run that belong here. If it `defers`,
+/// it leaves the move of its one entry in `deferred`.
 template <class Slab, class Tree, class Work>
 SLABKIT_INLINE void insert_locked(const Tree& tree, context<typename Tree::backend_type>& call, errand<Tree, Work>& job,
                                   sighting<typename Tree::key_type> sight, bool untouched,
-                                  halves<typename Tree::key_type>& state) {
+                                  halves<typename Tree::key_type>& state, bool defers, shift<Slab>& deferred) {
   const int level = job.level();
   const bool runs_on = Work::is_sorted_run && level == 0;
   const auto own = sight;
@@ -167,7 +170,10 @@ SLABKIT_INLINE void insert_locked(const Tree& tree, context<typename Tree::backe
       if (in_right) sight.rank -= state.left_count;
     }
     if (outcome == status::inserted) {
-      tree.template get<Slab>(target).insert(sight.rank, count, entry);
+      if (defers)
+        deferred = {target, sight.rank, count, entry};
+      else
+        tree.template get<Slab>(target).insert(sight.rank, count, entry);
       state.right_count += in_right ? 1 : 0;
       state.left_count += in_right ? 0 : 1;
     }
@@ -183,7 +189,10 @@ SLABKIT_INLINE void insert_together(const Tree& tree, context<typename Tree::bac
                                     const sighting<typename Tree::key_type>& sight) {
   const int level = job.level();
   halves<typename Tree::key_type> state{sight.seen.count(), 0, 0, {}};
-  team.take_turns(state, [&] { insert_locked<Slab>(tree, call, job, sight, team.leads(), state); });
+  const bool defers = Errand::is_unsorted_run && can_shift_together<Slab>(call.lanes, team);
+  shift<Slab> deferred{};
+  team.take_turns(state, [&] { insert_locked<Slab>(tree, call, job, sight, team.leads(), state, defers, deferred); });
+  if (defers) shift_together<true>(tree, deferred);
   if (team.leads() && state.right != 0)
     tree.template get<Slab>(state.right).set_control(control::of(state.right_count, sight.seen.next()));
   team.unlock(sight.seen.revised(state.left_count, state.right != 0 ? state.right : sight.seen.next()));
@@ -233,7 +242,9 @@ template <class Tree, class Work>
 SLABKIT_INLINE void insert(const Tree& tree, context<typename Tree::backend_type>& call, Work& work,
                            posting<typename Tree::key_type> first = {}) {
   errand<Tree, Work> job(work, first);
-  for (backoff<typename Tree::backend_type> wait; call.lanes.any(job.pending());) {
+  for (backoff<typename Tree::backend_type> wait;;) {
+    work.deal(!job.posts());
+    if (!call.lanes.any(job.pending())) break;
     bool progress = false;
     if (Tree::one_type || !call.lanes.any(job.posts()))
       progress = try_insert<typename Tree::leaf>(tree, call, job, job.pending());

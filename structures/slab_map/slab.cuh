@@ -177,6 +177,21 @@ class alignas(line_bytes) slab {
     }
   }
 
+  /// Whether the slab is eight parts of four words: the keys with the bounds, and then the items with the control word.
+  static constexpr bool is_one_line = Slots == 14 && has_items && sizeof(entry) == 8;
+
+  /// The last part is only two items.
+  [[nodiscard]] SLABKIT_INLINE chunk<std::uint32_t> read_part(int part) const {
+    if (part < 7) return Backend::load(reinterpret_cast<const chunk<std::uint32_t>*>(this) + part, relaxed{});
+    return {{item<true>(12).words[0], item<true>(13).words[0]}};
+  }
+
+  SLABKIT_INLINE void write_part(int part, const chunk<std::uint32_t>& given) {
+    if (part < 7) return Backend::store(reinterpret_cast<chunk<std::uint32_t>*>(this) + part, given, relaxed{});
+    set_item(12, {{given.words[0]}});
+    set_item(13, {{given.words[1]}});
+  }
+
   /// Fills a new slab with `entry_at(i)` for each `i` below `count`. It may overwrite the bounds.
   SLABKIT_INLINE void fill(int count, auto entry_at) {
     SLABKIT_ROLLED

@@ -32,6 +32,15 @@ struct sighting {
   cell<Key> last;  ///< The key of the last of those, or else the slab's low bound if it has one.
 };
 
+/// A position for which a look reads all of a slab's keys at once, if `reads_whole`: more requests, but one trip.
+template <class Position>
+struct hurried : Position {};
+
+template <class Position>
+inline constexpr bool is_hurried = false;
+template <class Position>
+inline constexpr bool is_hurried<hurried<Position>> = true;
+
 template <class Key, class Value, class Backend, class Compare, class Tuning>
 class tree {
   template <class Item>
@@ -53,6 +62,9 @@ class tree {
 
   /// Whether the order is the library's own, which can be applied to torn keys and cut into buckets.
   static constexpr bool plain_order = has_ordinal<Key, Compare>;
+
+  template <class Slab>
+  static constexpr bool reads_whole = plain_order && Slab::key_cells * sizeof(cell<Key>) <= Tuning::route_bytes;
 
   /// The first slab of each level never dies, so those of every level that there can be are made at once.
   struct state {
@@ -164,6 +176,21 @@ class tree {
   template <class Slab, bool Hint = false, class Position>
   [[nodiscard]] SLABKIT_INLINE sighting<Key> look_since(handle at, int level, control seen,
                                                         const Position& position) const {
+    const Slab& slab = get<Slab>(at);
+    if constexpr (is_hurried<Position> && reads_whole<Slab>) {
+      cell<Key> keys[Slab::key_cells];
+      slab.template read_keys<false>(0, keys);
+      sighting<Key> whole = judge<Slab>(at, level, seen, keys, position);
+      if (seen.locked()) whole.outcome = verdict::busy;
+      return whole;
+    } else {
+      return look_by_bisection<Slab, Hint>(at, level, seen, position);
+    }
+  }
+
+  template <class Slab, bool Hint, class Position>
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> look_by_bisection(handle at, int level, control seen,
+                                                               const Position& position) const {
     const Slab& slab = get<Slab>(at);
     sighting<Key> sight{at, seen, verdict::astray, false, false, level > 0 ? 1 : 0, {}};
     if (sight.seen.dead()) return sight;
@@ -309,29 +336,31 @@ class tree {
   /// count has held only live children of this level. With `right`, `last` is the high bound.
   template <class Position>
   [[nodiscard]] SLABKIT_INLINE sighting<Key> route(handle at, int level, const Position& position) const {
-    if constexpr (plain_order && index::key_cells * sizeof(cell<Key>) <= Tuning::route_bytes) {
+    if constexpr (reads_whole<index>) {
       const index& slab = get<index>(at);
       cell<Key> keys[index::key_cells];
       const control seen = slab.peek();
       slab.template read_keys<true>(0, keys);  // They need not wait for the count.
       Backend::fence(acquire{});
-      std::uint32_t before = 1;
-      SLABKIT_UNROLL
-      for (int i = 1; i < index::slots; ++i) before |= position(keys[i].value()) ? 1U << i : 0;
-      sighting<Key> sight{at,
-                          seen,
-                          verdict::here,
-                          false,
-                          false,
-                          cuda::std::popcount(before & ((1U << seen.count()) - 1)),
-                          keys[index::high]};
-      if (seen.next() != 0 && position(keys[index::high].value())) sight.outcome = verdict::right;
-      if (seen.dead() || (!position(keys[index::low].value()) && at != first_of(level)))
-        sight.outcome = verdict::astray;
-      return sight;
+      return judge<index>(at, level, seen, keys, position);
     } else {
       return look<index, plain_order>(at, level, position);
     }
+  }
+
+  /// A look from all of a slab's keys and its bounds. Its `last` is the high bound.
+  template <class Slab, class Position>
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> judge(handle at, int level, control seen,
+                                                   const cell<Key> (&keys)[Slab::key_cells],
+                                                   const Position& position) const {
+    std::uint32_t before = level > 0 ? 1 : 0;
+    SLABKIT_UNROLL
+    for (int i = 0; i < Slab::slots; ++i) before |= position(keys[i].value()) ? 1U << i : 0;
+    const int rank = cuda::std::popcount(before & ((1U << seen.count()) - 1));
+    sighting<Key> sight{at, seen, verdict::here, false, false, rank, keys[Slab::high]};
+    if (seen.next() != 0 && position(keys[Slab::high].value())) sight.outcome = verdict::right;
+    if (seen.dead() || (!position(keys[Slab::low].value()) && at != first_of(level))) sight.outcome = verdict::astray;
+    return sight;
   }
 
   /// Finds the rank, a chunk of keys at a time. A user's comparator gets one key at a time, once it is known to be

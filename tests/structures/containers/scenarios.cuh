@@ -50,7 +50,7 @@ inline constexpr std::size_t small_pool_bytes = 1 << 20;
 inline constexpr std::size_t traffic_pool_bytes = scaled(64 << 20, 4 << 20, 64 << 10);
 
 /// A pool that cannot grow.
-inline slab_allocator<Backend> fixed_pool(std::size_t bytes = small_pool_bytes) {
+inline slab_allocator<Backend> small_pool(std::size_t bytes = small_pool_bytes) {
   return slab_allocator<Backend>({.initial_bytes = bytes, .max_bytes = bytes});
 }
 

@@ -90,7 +90,7 @@ struct traffic {
 template <class Order>
 void run_traffic(std::uint64_t seed, auto before_calls) {
   using body = traffic<typename Order::of_parcels::ref_type>;
-  const slab_allocator<Backend> pool = fixed_pool(traffic_pool_bytes);
+  const slab_allocator<Backend> pool = small_pool(traffic_pool_bytes);
   {
     typename Order::of_parcels container(pool);
     const history::clock<Backend> clock;
@@ -190,7 +190,7 @@ TEST_CASE_TEMPLATE("a full pool takes a prefix, says so, and works again once th
   if (on_simulator) return skip("filling a pool takes too long; it refuses chosen allocations instead");
   const std::size_t offered = small_pool_bytes;
   const buffer<std::uint32_t, Backend> items(counting(offered));
-  typename Order::of_numbers container(fixed_pool());
+  typename Order::of_numbers container(small_pool());
   std::size_t refused = 0;
   try {
     container.push(items.begin(), items.end());
@@ -217,7 +217,7 @@ TEST_CASE_TEMPLATE("a full pool takes a prefix, says so, and works again once th
 }
 
 TEST_CASE_TEMPLATE("clear and moves keep the pool's books", Order, fifo, lifo) {
-  const slab_allocator<Backend> pool = fixed_pool();
+  const slab_allocator<Backend> pool = small_pool();
   {
     typename Order::of_numbers first(pool);
     push_all(first, counting(300));
@@ -254,7 +254,7 @@ struct push_then_pop {
 // On the GPU, waiting for a page splits a warp, whose parts then pop as separate tiles and may merge again.
 TEST_CASE_TEMPLATE("a thread that has pushed always finds something to pop", Order, fifo, lifo) {
   const buffer<std::uint32_t, Backend> popped(scaled(1 << 21, 2000, 500));
-  typename Order::of_numbers container(fixed_pool(scaled(64, 1, 1) * small_pool_bytes));
+  typename Order::of_numbers container(small_pool(scaled(64, 1, 1) * small_pool_bytes));
   Backend::launch(popped.size(), push_then_pop{container.ref(), popped.data()});
   std::vector<std::uint32_t> found = popped.to_vector();
   std::sort(found.begin(), found.end());

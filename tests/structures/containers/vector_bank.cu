@@ -86,7 +86,7 @@ std::vector<std::uint64_t> ids_in(const parcel_bank& bank, std::size_t which, st
 }
 
 void run_traffic(std::uint64_t seed, auto before_calls) {
-  const slab_allocator<Backend> pool = fixed_pool(traffic_pool_bytes);
+  const slab_allocator<Backend> pool = small_pool(traffic_pool_bytes);
   {
     const parcel_bank bank(1 + (seed % 5 / 3), pool);
     const buffer<traffic::outcome, Backend> log(
@@ -174,8 +174,8 @@ TEST_CASE("two kernels push ids into one vector or many, and each appears once")
 
 TEST_CASE("an empty vector costs 32 bytes, also after clear, and a bank may have none") {
   const std::size_t vectors = scaled(2'000'000, 100'000, 50);
-  number_bank bank(vectors, fixed_pool());
-  const number_bank none(0, fixed_pool());
+  number_bank bank(vectors, small_pool());
+  const number_bank none(0, small_pool());
   CHECK(contents(none).empty());
   CHECK(bank.memory_usage() == none.memory_usage() + (32 * vectors));
   push_numbers(bank, 500, 9);
@@ -185,7 +185,7 @@ TEST_CASE("an empty vector costs 32 bytes, also after clear, and a bank may have
 }
 
 TEST_CASE("a push to a vector that does not exist is refused and reported") {
-  const number_bank bank(3, fixed_pool());
+  const number_bank bank(3, small_pool());
   push_numbers(bank, 40, 4);
   CHECK_THROWS_WITH_AS(bank.wait(), doctest::Contains("10 pushes"), std::out_of_range);
   CHECK_NOTHROW(bank.wait());
@@ -212,7 +212,7 @@ TEST_CASE("an overfilled bank counts its losses, and takes everything after rese
 }
 
 TEST_CASE("a moved bank keeps its items, and the one that it replaces frees its own") {
-  const slab_allocator<Backend> pool = fixed_pool();
+  const slab_allocator<Backend> pool = small_pool();
   {
     number_bank first(3, pool);
     number_bank second(5, pool);
