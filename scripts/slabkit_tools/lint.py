@@ -55,7 +55,7 @@ def _tidy_commands(tidy: Path, files: Sequence[Path], scratch: Path) -> Iterator
     install.system_packages(*install.HARNESS_PACKAGES, install.DOCTEST, install.BOOST_CONTEXT)
     cuda = install.nvcc().parents[1]
     common = ["-std=c++20", "-Wall", "-Wextra", f"-I{ROOT}/include", f"-isystem{cuda}/include/cccl"]
-    common += ["-D_GLIBCXX_USE_DEPRECATED=0"]  # Or clang blames the caller for libstdc++ 12's own deprecated calls.
+    common += ["-U__DEPRECATED"]  # Or clang blames the caller for libstdc++ 12's own deprecated calls.
     as_cpp = ["-xc++", *common, "-DSLABKIT_BACKEND=slabkit::cpu"]
     as_simulated = ["-xc++", *common, "-DSLABKIT_BACKEND=slabkit::simulated", "-DSLABKIT_SIMULATED"]
     as_cuda = ["-xcuda", *common, "-DSLABKIT_BACKEND=slabkit::gpu", f"--cuda-path={cuda}", "--cuda-host-only"]
