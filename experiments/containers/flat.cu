@@ -1,5 +1,7 @@
 // Sliding windows, moments and fill, beside the rivals that need no Thrust.
+#include <chrono>
 #include <cstddef>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -52,6 +54,8 @@ void moments_in_place(trial& t) {
 
 void moments_from_host(trial& t) {
   const table_of_rows table(t);
+  // For a while after an earlier benchmark has freed gigabytes, each copy from the host takes a millisecond longer.
+  if (!Backend::on_host) std::this_thread::sleep_for(std::chrono::milliseconds(500));
   while (t.next_sample()) {
     std::vector<row_moments> found;
     timed_on_host(t, [&] { found = moments<Backend>(table.host, table.columns, shared_stream<Backend>()); });
