@@ -115,9 +115,10 @@ class insertion_job {
     }
     if constexpr (has_runs<Core>) {
       with_order(view_.sorted, [&]<bool Sorted>() {
-        const run_order<Core, Sorted || Assign> runs(view_.count);
-        launch_update(runs.warps(), insert_run_kernel < Core, Sorted || Assign,
-                      Assign > {ops_, view_, runs, log, appended.data()}, stream_);
+        constexpr bool sorted = Sorted || Assign;  // Such a batch is always sorted, so it needs only one kernel.
+        const run_order<Core, sorted> runs(view_.count);
+        launch_update(runs.warps(), insert_run_kernel<Core, sorted, Assign>{ops_, view_, runs, log, appended.data()},
+                      stream_);
       });
     } else {
       launch_update(order_.warps(), insert_kernel<Core, Assign>{ops_, view_, order_, log, appended.data()}, stream_);

@@ -213,7 +213,6 @@ class store {
 
   owner_type owner_;
   operations<Core> ops_;
-  typename backend_type::mutex annex_mutex_;
   typename annex_of<Core>::type annex_;
   std::atomic<std::size_t> expected_ = 0;     ///< The most pairs that have been reserved or seen.
   std::atomic<std::size_t> recent_size_ = 0;  ///< A guess, which affects only the speed.
