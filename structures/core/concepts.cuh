@@ -1,7 +1,8 @@
 // What a structure writes, and what it gets for it.
 //
-// A structure writes a *core*: a small, trivially copyable view of its nodes. `basic_map`, `basic_set` and
-// `basic_multimap` turn a core into an owner with a ref and bulk calls.
+// A structure writes a *core*: a small, trivially copyable view of its nodes. `map_of`, `set_of` and
+// `multimap_of` turn a core into an owner with a ref and bulk calls. A batch-only structure has no core, and writes
+// the owner that `bulk_map.cuh` describes.
 //
 // Every lane of `context.lanes` calls an operation together, each with its own arguments, and gets its own result. The
 // lanes may pool their work or ignore each other. The call is pinned, and its keys are valid.
@@ -16,6 +17,7 @@
 #include <cuda/std/utility>
 
 #include <slabkit/kernels/backend.cuh>
+#include <slabkit/structures/core/bulk_map.cuh>
 #include <slabkit/structures/core/context.cuh>
 #include <slabkit/structures/core/key_run.cuh>
 #include <slabkit/structures/core/keys.cuh>
@@ -54,23 +56,33 @@ struct change {
 
 }  // namespace archetype
 
-/// The nodes and set-up. `state` is the one block that lasts as long as the structure: the owner allocates it, zeroes
-/// it, and calls `set_up` on one thread, which must not allocate. `bytes_for` bounds the pool bytes that a number of
-/// pairs take.
+/// `state` is the one block that lasts as long as the structure. The owner allocates it and zeroes it.
 template <class Core>
-concept has_set_up =
-    std::is_trivially_copyable_v<Core> && backend<typename Core::backend_type> &&
-    requires(Core core, typename Core::state* state, slab_allocator_ref<typename Core::backend_type> pool,
-             typename Core::key_compare compare) {
-      typename Core::key_type;
-      typename Core::mapped_type;
-      Core(state, pool, compare);
-      core.set_up();
-      { Core::bytes_for(std::size_t{}) } -> std::convertible_to<std::size_t>;
-    };
+concept has_types = backend<typename Core::backend_type> && requires {
+  typename Core::key_type;
+  typename Core::mapped_type;
+  typename Core::key_compare;
+  typename Core::state;
+};
 
 template <class Core>
-concept has_find = requires(Core core, context<typename Core::backend_type>& call, typename Core::key_type key) {
+concept has_constructor =
+    std::is_trivially_copyable_v<Core> &&
+    std::constructible_from<Core, typename Core::state*, slab_allocator_ref<typename Core::backend_type>,
+                            typename Core::key_compare>;
+
+/// Called on one thread, with the state zeroed. It must not allocate.
+template <class Core>
+concept has_set_up = requires(Core core) { core.set_up(); };
+
+/// Bounds the pool bytes that a number of pairs take.
+template <class Core>
+concept has_bytes_for = requires(std::size_t pairs) {
+  { Core::bytes_for(pairs) } -> std::convertible_to<std::size_t>;
+};
+
+template <class Core>
+concept has_find = requires(const Core core, context<typename Core::backend_type>& call, typename Core::key_type key) {
   { core.find(call, key) } -> std::same_as<cuda::std::optional<typename Core::mapped_type>>;
 };
 
@@ -90,14 +102,18 @@ concept has_erase = requires(Core core, context<typename Core::backend_type>& ca
 /// A walk over the nodes of a quiet structure, cut into `parts` that different threads take. `start(parts, parts)` is
 /// the end, and parts may be empty or uneven. All starts are found before any walk begins.
 template <class Core>
-concept has_walk = requires(Core core, typename Core::place place, archetype::visitor visitor, std::size_t part) {
+concept has_start = requires(const Core core, std::size_t part) {
   { core.start(part, part) } -> std::same_as<typename Core::place>;
+};
+template <class Core>
+concept has_walk = requires(const Core core, typename Core::place place, archetype::visitor visitor) {
   core.walk(place, place, visitor);
 };
 
 /// Gets the owner, the per-thread ref, the bulk calls and the set.
 template <class Core>
-concept point_core = has_set_up<Core> && has_find<Core> && has_insert<Core> && has_erase<Core> && has_walk<Core>;
+concept point_core = has_types<Core> && has_constructor<Core> && has_set_up<Core> && has_bytes_for<Core> &&
+                     has_find<Core> && has_insert<Core> && has_erase<Core> && has_start<Core> && has_walk<Core>;
 
 /// Replaces a value atomically, giving `assigned`, `absent` or `out_of_memory`. Gets `update` and `insert_or_assign`.
 template <class Core>
@@ -105,16 +121,22 @@ concept has_update = requires(Core core, context<typename Core::backend_type>& c
   { core.update(call, key, archetype::change{}) } -> std::same_as<status>;
 };
 
-/// Also seeks and steps in key order, and gets bounds, ranges and the multimap. `scan` gives the reader the pairs from
-/// a position on, and `last_before` gives the pair just before one. Neither misses a key that is present throughout,
-/// nor gives one that is absent throughout. Neither is collective: any lane may call them alone.
+/// Gives the reader the pairs from a position on.
 template <class Core>
-concept ordered_core = point_core<Core> && requires(Core core, archetype::position before, archetype::reader reader) {
-  core.scan(before, reader);
+concept has_scan = requires(const Core core) { core.scan(archetype::position{}, archetype::reader{}); };
+
+/// Gives the pair just before a position.
+template <class Core>
+concept has_last_before = requires(const Core core, archetype::position before) {
   {
     core.last_before(before)
   } -> std::same_as<cuda::std::optional<cuda::std::pair<typename Core::key_type, typename Core::mapped_type>>>;
 };
+
+/// Also seeks and steps in key order, and gets bounds, ranges and the multimap. Neither call misses a key that is
+/// present throughout, nor gives one that is absent throughout. Neither is collective: any lane may call them alone.
+template <class Core>
+concept ordered_core = point_core<Core> && has_scan<Core> && has_last_before<Core>;
 
 // The rest of a core is optional, and only for speed.
 
@@ -147,6 +169,13 @@ template <class Core>
   requires requires { Core::threads_per_processor; }
 inline constexpr int preferred_threads<Core> = Core::threads_per_processor;
 
+/// `fewest_parts` is the least that a walk is cut into, for a structure that has many nodes even when it is empty.
+template <class Core>
+inline constexpr std::size_t fewest_parts = 1;
+template <class Core>
+  requires requires { Core::fewest_parts; }
+inline constexpr std::size_t fewest_parts<Core> = Core::fewest_parts;
+
 /// `bytes_to_add(size, added)` replaces `bytes_for(added)` where new pairs can cost more in a structure that has some.
 template <class Core>
 concept has_growth_bound = requires(std::size_t count) { Core::bytes_to_add(count, count); };
@@ -172,16 +201,6 @@ template <class Core>
 concept has_append = requires(Core core, const typename Core::key_type* keys, const typename Core::mapped_type* values,
                               ledger* books, std::uint64_t* taken, stream_ref<typename Core::backend_type> stream) {
   core.append(keys, values, std::size_t{}, books, taken, stream);
-};
-
-/// An owner with the bulk calls. A batch-only structure writes these itself, and nothing else.
-template <class Map>
-concept bulk_map = requires(Map map, typename Map::key_type* keys, typename Map::mapped_type* values, bool* found) {
-  typename Map::backend_type;
-  { map.insert(keys, keys, values) } -> std::same_as<std::size_t>;
-  { map.erase(keys, keys) } -> std::same_as<std::size_t>;
-  map.find(keys, keys, values, found);
-  { map.size() } -> std::same_as<std::size_t>;
 };
 
 }  // namespace slabkit

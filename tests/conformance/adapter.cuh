@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <slabkit/allocators/slab_allocator.cuh>
+#include <slabkit/structures/core/missing_calls.cuh>
 #include <slabkit/structures/core/query_kernels.cuh>
 #include <slabkit/tests/conformance/interpreter.cuh>
 #include <slabkit/tests/conformance/streams.cuh>
@@ -36,7 +37,7 @@
 namespace slabkit::conformance {
 
 template <class Map, class Compare>
-class adapter : public subject {
+class adapter : public subject, slabkit::detail::checked_owner<Map> {
   using backend_type = typename Map::backend_type;
   using key_type = typename Map::key_type;
   using mapped_type = typename Map::mapped_type;
@@ -52,6 +53,7 @@ class adapter : public subject {
     is_set = kind::is_set;
     has_nan = std::is_floating_point_v<key_type>;
     is_pooled = takes_pool;
+    if constexpr (requires { Map::is_capturable; }) is_capturable = Map::is_capturable;
     key = describe_element<key_type, backend_type>();
     value = describe_element<mapped_type, backend_type>();
     create = make;

@@ -122,6 +122,7 @@ struct subject : claims {
   bool is_set = false;
   bool has_nan = false;
   bool is_pooled = false;
+  bool is_capturable = true;  ///< Unless the structure says that its `_async` calls cannot go in a graph.
   element_type key{};
   element_type value{};
 

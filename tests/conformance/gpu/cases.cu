@@ -90,6 +90,7 @@ TEST_CASE("a pointer to ordinary host memory is refused, and harms nothing") {
 
 TEST_CASE("a graph of insert, find and erase gives the same results at each replay") {
   if (lacks(op::insert, way::async) || lacks(op::find, way::async) || lacks(op::erase, way::async)) return;
+  if (skipped_unless(tested().is_capturable, "cannot be captured in a graph")) return;
   for (const std::size_t count : {std::size_t{100}, elements(1 << 19, 1000, 0) / 2}) {
     structure target;
     target.maybe(op::reserve, 2 * count);
