@@ -60,7 +60,7 @@ def _size_text(size: float) -> str:
     return text if size < 1000 else f"{text} (≈{power_of_two(round(math.log2(size)))})"
 
 
-def _crossover(chart: Chart, challenger: Line, holder: Line) -> Crossover | None:
+def crossover(chart: Chart, challenger: Line, holder: Line) -> Crossover | None:
     held = {chart.size(point): point.counters[chart.metric.counter] for point in chart.lines[holder]}
     pairs = [
         (size, point.counters[chart.metric.counter], held[size])
@@ -89,7 +89,7 @@ def _crossovers(chart: Chart, are_rivals: Callable[[str, str], bool]) -> Iterato
     for challenger in chart.lines:
         for holder in chart.lines:
             is_contest = challenger[1] == holder[1] and are_rivals(challenger[0], holder[0])
-            if is_contest and (found := _crossover(chart, challenger, holder)):
+            if is_contest and (found := crossover(chart, challenger, holder)):
                 yield found
 
 
