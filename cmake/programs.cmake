@@ -124,10 +124,11 @@ function(slabkit_add_test name)
   endforeach()
 endfunction()
 
-# slabkit_add_python_test(NAME FILE [TIMEOUT seconds] [LABELS ...] [DEPENDS programs...])
-# Runs a pytest file as test-NAME. The programs are built first, and are in the folder $SLABKIT_BIN.
+# slabkit_add_python_test(NAME FILE [TIMEOUT seconds] [LABELS ...] [DEPENDS programs...] [COMPILERS])
+# Runs a pytest file as test-NAME. The programs are built first, and are in the folder $SLABKIT_BIN. COMPILERS puts this
+# build's tools in the environment: CXX, CCCL_ROOT, CMake on the PATH, and with the gpu backend CUDACXX and CUDAARCHS.
 function(slabkit_add_python_test name file)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "TIMEOUT" "LABELS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "COMPILERS" "TIMEOUT" "LABELS;DEPENDS")
   _slabkit_refuse_unknown("slabkit_add_python_test(${name})")
   if(NOT SLABKIT_BUILD_TESTS)
     return()
@@ -139,6 +140,16 @@ function(slabkit_add_python_test name file)
   endif()
   add_test(NAME test-${name} COMMAND Python3::Interpreter -m pytest -q "${file}")
   set_tests_properties(test-${name} PROPERTIES ENVIRONMENT "SLABKIT_BIN=${CMAKE_BINARY_DIR}/bin")
+  if(arg_COMPILERS)
+    cmake_path(GET CMAKE_COMMAND PARENT_PATH tools)
+    set(changes "CXX=set:${CMAKE_CXX_COMPILER}" "CCCL_ROOT=set:${SLABKIT_CCCL_INCLUDE_DIR}"
+                "PATH=path_list_prepend:${tools}")
+    if(TARGET slabkit_gpu)
+      list(GET CMAKE_CUDA_ARCHITECTURES 0 architecture)
+      list(APPEND changes "CUDACXX=set:${CMAKE_CUDA_COMPILER}" "CUDAARCHS=set:${architecture}")
+    endif()
+    set_tests_properties(test-${name} PROPERTIES ENVIRONMENT_MODIFICATION "${changes}")
+  endif()
   _slabkit_describe_test(test-${name} "${arg_TIMEOUT}" python ${arg_LABELS})
 endfunction()
 

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,7 @@ def succeed(*command, **options):
 
 
 def build(project, folder, *settings):
-    source = shutil.copytree(HERE / project, folder / "source")
+    source = shutil.copytree(project, folder / "source")
     succeed("cmake", "-S", source, "-B", folder / "build", "-GNinja", *settings)
     succeed("cmake", "--build", folder / "build", "--parallel", CORES)
     return folder / "build"
@@ -74,7 +75,7 @@ def test_a_project_links_slabkit_and_nothing_else(request, prefix, tmp_path, way
     where = (
         f"CMAKE_PREFIX_PATH={prefix}" if way == "installed" else f"REPOSITORY={request.getfixturevalue('repository')}"
     )
-    folder = build("consumer", tmp_path, f"-DLANGUAGE={language}", f"-D{where}")
+    folder = build(HERE / "consumer", tmp_path, f"-DLANGUAGE={language}", f"-D{where}")
 
     cache = (folder / "CMakeCache.txt").read_text()
     assert not [name for name in ("doctest", "benchmark", "Boost", "CLI11", "fmt") if f"\n{name}_DIR" in cache]
@@ -98,16 +99,20 @@ def test_the_installed_package_runs_the_headline_and_is_not_written_to(prefix, t
 
 
 @pytest.mark.usefixtures("environment")
-def test_a_separate_project_adds_a_structure_and_an_experiment(prefix, tmp_path, monkeypatch):
+def test_the_tutorial_adds_a_structure_and_an_experiment_from_a_separate_project(prefix, tmp_path, monkeypatch):
     backends = ["cpu", "simulated"] if HAS_SIMULATOR else ["cpu"]
     few = [f"-DSLABKIT_BACKENDS={';'.join(backends)}", "-DSLABKIT_EXPERIMENT_KEYS=u32"]
-    folder = build("kit", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", "-DSLABKIT_EXPERIMENT_STRUCTURES=my_map", *few)
+    few += ["-DSLABKIT_EXPERIMENT_STRUCTURES=chain_map", "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"]
+    folder = build(prefix / "share/slabkit/examples/tutorial", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", *few)
 
-    monkeypatch.setenv("SLABKIT_SCHEDULES", "20")
+    monkeypatch.setenv("SLABKIT_SCHEDULES", "200")
     tested = succeed("ctest", "--test-dir", folder, "--output-on-failure", "--parallel", CORES)
-    assert all(f"test-my_map-u32-{backend} " in tested for backend in backends)
-    assert f"0 tests failed out of {len(backends)}" in tested and "Skipped" not in tested
+    expected = {f"test-chain_map-u32-{backend}" for backend in backends}
+    expected |= {"test-racy_map-u32-simulated", "test-same_key-simulated"} if HAS_SIMULATOR else set()
+    assert set(re.findall(r"(test-\S+) \.+ +Passed", tested)) == expected
 
-    requests = ["zero", "insert/log2_n:10/log2_batch:6"]
-    succeed(prefix / "bin/slabkit-experiments", "--harness", folder / "bin/experiments-cpu", *requests, "--out=out")
-    assert measured(tmp_path / "out") == {("zero", "buffer"), ("insert", "my_map")}
+    harness = [prefix / "bin/slabkit-experiments", "--harness", folder / "bin/experiments-cpu", "--repetitions=2"]
+    experiments = ["load", "insert", "erase", "find", "mixed", "ascending", "ascending_ref", "memory", "toggle"]
+    succeed(*harness, *experiments, "range", "--axis=log2_n=10", "--axis=log2_batch=6,8", "--out=out")
+    assert measured(tmp_path / "out") == {(experiment, "chain_map") for experiment in experiments}
+    assert all(list(tmp_path.glob(f"out/figures/{experiment}*.pdf")) for experiment in experiments)
