@@ -8,7 +8,7 @@
 #include <cuda/std/chrono>
 
 #include <slabkit/experiments/maps/any_map.cuh>
-#include <slabkit/structures/core/concepts.cuh>
+#include <slabkit/structures/core/missing_calls.cuh>
 
 namespace slabkit::experiments {
 
@@ -124,6 +124,26 @@ struct ref_body {
   }
 };
 
+/// One `for_each` a thread, with the results that the bulk `range` gives.
+template <class Ref, class Key>
+struct ref_range_body {
+  Ref ref;
+  operations<Key> queries;
+  range_slots<Key> out;
+
+  SLABKIT_INLINE void operator()(std::size_t i) const {
+    u64 count = 0;
+    ref.for_each(queries.keys[i], queries.highs[i], [&](const Key& key, const value_for<Key>& value) {
+      if (count < out.limit) {
+        out.keys[(i * out.limit) + count] = key;
+        out.values[(i * out.limit) + count] = value;
+      }
+      return count++ < out.limit;
+    });
+    out.counts[i] = count;
+  }
+};
+
 /// A structure that has no `_async` twins is timed by its plain calls.
 template <class Map>
 class adapter final : public any_map<typename Map::key_type, typename Map::backend_type> {
@@ -169,7 +189,12 @@ class adapter final : public any_map<typename Map::key_type, typename Map::backe
 
   void range(const operations<Key>& queries, const range_slots<Key>& out, call_style calls,
              stream_ref<Backend> stream) override {
-    if constexpr (can::is_ordered) {
+    if (calls == call_style::ref) {
+      if constexpr (can::scans) {
+        return Backend::launch(queries.count, ref_range_body<decltype(map_.ref()), Key>{map_.ref(), queries, out},
+                               stream);
+      }
+    } else if constexpr (can::is_ordered) {
       const Key* last = queries.keys + queries.count;
       if constexpr (has_twins) {
         if (calls == call_style::bulk) {
@@ -230,7 +255,8 @@ bool register_map(const char* structure, const char* key, std::size_t largest = 
   using Backend = typename Map::backend_type;
   const map_traits traits = map_abilities<Map>::traits(largest);
   registered_map entry{.structure = structure, .key = key, .on_host = Backend::on_host, .traits = traits, .run = {}};
-  if constexpr (!map_abilities<Map>::is_set) {
+  [[maybe_unused]] const slabkit::detail::checked_for_experiments<Map> has_its_calls{};
+  if constexpr (measurable_map<Map> && !map_abilities<Map>::is_set) {
     constexpr auto make = []() -> std::unique_ptr<any_map<Key, Backend>> { return std::make_unique<adapter<Map>>(); };
     map_maker<Key, Backend>::all().push_back({.structure = structure, .traits = traits, .make = make});
     entry.run = [make](trial& running, const workload& work) { run_workload<Key, Backend>(running, work, *make()); };

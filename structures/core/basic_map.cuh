@@ -8,27 +8,28 @@
 #include <slabkit/structures/core/bulk_queries.cuh>
 #include <slabkit/structures/core/equal_range.cuh>
 #include <slabkit/structures/core/map_ref.cuh>
+#include <slabkit/structures/core/missing_calls.cuh>
 #include <slabkit/structures/core/store.cuh>
 
 namespace slabkit {
+namespace detail {
+
+template <class Owner, class Core>
+using queries_of =
+    bulk_queries<Owner, typename Core::backend_type,
+                 map_types<typename Core::key_type, typename Core::mapped_type, typename Core::key_compare>,
+                 ordered_core<Core>>;
+
+}  // namespace detail
 
 /// Move-only. Bulk calls and ref calls may run at once, from any streams and host threads.
 ///
 /// A plain update waits for its stream, grows the pool as it needs, and gives the number of elements added or removed.
 /// Its `_async` twin never waits or grows, and writes that number to `count_out` in the backend's memory if it is
 /// given.
-template <class Core>
-class basic_map
-    : public bulk_queries<basic_map<Core>, typename Core::backend_type,
-                          map_types<typename Core::key_type, typename Core::mapped_type, typename Core::key_compare>,
-                          ordered_core<Core>> {
-  static_assert(has_set_up<Core>, "slabkit: the core lacks its types, constructor, `set_up` or `bytes_for`");
-  static_assert(has_find<Core>, "slabkit: the core lacks `optional<mapped_type> find(context&, key) const`");
-  static_assert(has_insert<Core>,
-                "slabkit: the core lacks `insertion<mapped_type> insert(context&, key, value) const`");
-  static_assert(has_erase<Core>, "slabkit: the core lacks `optional<mapped_type> erase(context&, key) const`");
-  static_assert(has_walk<Core>, "slabkit: the core lacks `place`, `start(part, parts)` or `walk(from, to, visitor)`");
-
+template <class Given>
+class basic_map : public detail::queries_of<basic_map<Given>, typename detail::checked_core<Given>::type> {
+  using Core = typename detail::checked_core<Given>::type;
   using types = map_types<typename Core::key_type, typename Core::mapped_type, typename Core::key_compare>;
   using store_type = detail::store<Core>;
   using batch_type = typename store_type::batch_type;

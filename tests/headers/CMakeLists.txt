@@ -51,3 +51,5 @@ foreach(backend IN ITEMS cpu gpu)
     set_target_properties(headers-gpu PROPERTIES CUDA_ARCHITECTURES "${gpu_architectures}")
   endif()
 endforeach()
+
+slabkit_add_python_test(missing_calls test_missing_calls.py COMPILERS)
