@@ -7,6 +7,13 @@
 #define SLABKIT_HD
 #endif
 
+// The backend of a source that serves several. The build sets it; by default it is the best that this compiler has.
+#if !defined(SLABKIT_BACKEND) && defined(__CUDACC__)
+#define SLABKIT_BACKEND slabkit::gpu
+#elif !defined(SLABKIT_BACKEND)
+#define SLABKIT_BACKEND slabkit::cpu
+#endif
+
 #define SLABKIT_NOINLINE SLABKIT_HD __attribute__((noinline))
 
 // Marks a function in a header that defines a SLABKIT_HD lambda. nvcc keeps such a lambda's host half in variables of
