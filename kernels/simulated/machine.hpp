@@ -106,6 +106,7 @@ struct schedule {
   std::uint64_t allocations_to_refuse = 0;
   std::uint32_t warps_started = 0;
   std::uint64_t events = 0;
+  bool unwinding = false;  // Destructors' kernels would push the steps before an exception out of the trace.
   std::unordered_map<const char*, std::uint64_t> paths;
   std::exception_ptr failure;
 };
@@ -141,7 +142,7 @@ class machine : public schedule {
   [[nodiscard]] std::string describe_lanes();
 
   void record(const char* what, const void* address, std::uint64_t value) {
-    if (running == nullptr) return;
+    if (running == nullptr || unwinding) return;
     trace[events++ % trace_length] = {what, running->code, address, value, running->group->number, running->id};
   }
 

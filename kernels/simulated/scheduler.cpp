@@ -33,8 +33,9 @@ void concurrently(int count, const task& work) { the_machine.concurrently(count,
 
 void machine::launch(std::size_t count, const task& body) {
   if (running != nullptr) fail("a kernel launched a kernel");
+  unwinding = std::uncaught_exceptions() > 0;
   // After a failure the structures may be in any state, so their destructors' kernels are not run.
-  if (count == 0 || (failure && std::uncaught_exceptions() > 0)) return;
+  if (count == 0 || (failure && unwinding)) return;
   begin_run();
   kernel grid{.body = &body, .threads = count, .launcher = running_host_};
   unstarted_.push_back(&grid);

@@ -116,6 +116,21 @@ TEST_CASE("a lost update is found, and its seed replays it step for step") {
   CHECK(simulated::replay(7, count_under_a_lock).steps == steps);
 }
 
+TEST_CASE("a trace ends at the exception, whatever kernels the destructors then run") {
+  struct tidy {
+    u32 word = 0;
+    ~tidy() {
+      simulated::launch(100, [&](std::size_t) { simulated::load(&word, relaxed{}); });
+    }
+  };
+  const auto scenario = [] {
+    tidy owner;
+    simulated::launch(1, [&](std::size_t) { simulated::exchange(&owner.word, 1, relaxed{}); });
+    expect(false, "wrong");
+  };
+  CHECK_THROWS_WITH(simulated::explore(briefly, scenario), doctest::Contains("exchange ["));
+}
+
 TEST_CASE("a lock that lanes of one warp contend for is not an error") { CHECK(verdict(count_under_a_lock) == ""); }
 
 TEST_CASE("a missing release, acquire or full fence is found") {
