@@ -62,7 +62,7 @@ class nodes {
 
   /// Pairs with the release that wrote the link, so that its successor may be read.
   [[nodiscard]] SLABKIT_INLINE link follow(handle node, int level) const {
-    return {Backend::load(link_word(node, level), acquire{})};
+    return link{Backend::load(link_word(node, level), acquire{})};  // nvcc drops bare braces from its host code.
   }
 
   [[nodiscard]] SLABKIT_INLINE cell<Key> key_cell(handle node) const {
