@@ -5,7 +5,7 @@
 
 #include <slabkit/structures/slab_map.cuh>
 
-using Backend = SLABKIT_BACKEND;
+using Backend = SLABKIT_BACKEND;  // slabkit::gpu under nvcc, and otherwise slabkit::cpu.
 
 int main() {
   slabkit::slab_map<int, float, Backend> prices;

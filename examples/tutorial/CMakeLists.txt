@@ -1,4 +1,4 @@
-# The project that docs/tutorial.md builds. It is no part of slabkit's own build, so a copy can start yours.
+# The project that docs/adding.md builds. It is no part of slabkit's own build, so a copy can start yours.
 cmake_minimum_required(VERSION 3.25)
 project(tutorial LANGUAGES CXX)
 

@@ -1,4 +1,4 @@
-// A hash table of 256 chains, for integer keys. docs/tutorial.md builds it step by step.
+// A hash table of 256 chains, for integer keys. docs/adding.md builds it step by step.
 //
 // A writer holds its chain's lock, and a reader holds none. An update takes effect at the one store that links or
 // unlinks its node, which releases; every link is read with an acquire. A node's pair never changes, and an unlinked
