@@ -155,7 +155,7 @@ void measure(trial& t, std::size_t blocks_held, std::size_t items, auto sample) 
   Heap heap(t.count("pool_bytes"));
   block_array blocks(heap.ref(), blocks_held);
   while (t.next_sample()) {
-    heap.reset(shared_stream<Backend>());
+    if (t.text("start") == "reset" || std::is_same_v<Heap, bump_heap<Backend>>) heap.reset(shared_stream<Backend>());
     sample(blocks, heap);
     t.items(items);
     if constexpr (requires { heap.is_empty({}); }) t.require(heap.is_empty(shared_stream<Backend>()), "no block leaks");
@@ -229,10 +229,11 @@ void add_experiments(catalog& all) {
     const std::string width = name == "allocate_one_lane" ? "warps" : "threads";
     const bool has_bytes = axes.front().name == "bytes";
     axes.push_back(count_axis("log2_pool_bytes", by_backend<Backend>("33", "29"), 1 << 20).quiet());
+    axes.push_back(choice_axis("start", "reset", {"reset", "warm"}).quiet());
     const auto adjust = [=](point& at) -> std::string {
       if (has_bytes && at.count("bytes") > slab_allocator_ref<Backend>::max_block_bytes)
         return "blocks have at most 64 KiB";
-      if (is_malloc && !Backend::on_host)
+      if (is_malloc && !Backend::on_host && !at.is_chosen(width))
         at.set(width, std::to_string(std::min(at.count(width), malloc_heap<Backend>::most_gpu_threads)));
       return "";
     };
