@@ -61,6 +61,7 @@ void announce(const plan& planned, const command& asked) {
     context["distinct_keys"] = fmt::format("{} ({})", file->size(), file->type_name());
     context["dropped_repeats"] = std::to_string(file->repeats);
     if (file->blanks != 0) context["empty_cells"] = std::to_string(file->blanks);
+    if (file->titles != 0) context["title_rows"] = std::to_string(file->titles);
   }
   for (const auto& [name, reasons] : planned.skipped) {
     context["skipped/" + name] = join({reasons.begin(), reasons.end()}, "; ");

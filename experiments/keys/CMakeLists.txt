@@ -1,1 +1,1 @@
-target_sources(slabkit_harness PRIVATE key_file.cpp table.cpp text_keys.cpp)
+target_sources(slabkit_harness PRIVATE key_file.cpp numbers.cpp table.cpp text_keys.cpp)

@@ -33,9 +33,7 @@ std::string read_bytes(const std::string& path) {
 
 void refuse_other_formats(std::string_view bytes) {
   using namespace std::string_view_literals;
-  constexpr std::array<std::pair<std::string_view, const char*>, 6> advice{{
-      {"\xFF\xFE"sv, "it is UTF-16 text; save it as UTF-8"},
-      {"\xFE\xFF"sv, "it is UTF-16 text; save it as UTF-8"},
+  constexpr std::array<std::pair<std::string_view, const char*>, 4> advice{{
       {"PK\3\4"sv, "it is a zip archive or a workbook; unpack it, or save the sheet as CSV"},
       {"\x1F\x8B\x08"sv, "it is compressed with gzip; unpack it"},
       {"\x28\xB5\x2F\xFD"sv, "it is compressed with zstd; unpack it"},
@@ -44,6 +42,26 @@ void refuse_other_formats(std::string_view bytes) {
   for (const auto& [magic, message] : advice) {
     if (bytes.starts_with(magic)) throw std::runtime_error(message);
   }
+}
+
+/// What Excel saves as "Unicode text", and Windows PowerShell writes. An SOSD count can start with the same two bytes,
+/// but it ends in two zero bytes, and no character is both.
+bool is_utf16(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  return (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) && bytes.size() >= 8 &&
+         bytes.substr(6, 2) != "\0\0"sv;
+}
+
+std::string utf8_from_utf16(std::string_view bytes) try {
+  if (bytes.size() % 2 != 0) throw std::runtime_error("truncated: UTF-16 text has an even number of bytes");
+  std::u16string units(bytes.size() / 2, 0);
+  std::memcpy(units.data(), bytes.data(), bytes.size());
+  if (bytes.starts_with("\xFE")) {
+    for (char16_t& unit : units) unit = std::rotl<std::uint16_t>(unit, 8);
+  }
+  return std::filesystem::path(units).string();  // The one converter in the standard library that is not deprecated.
+} catch (const std::filesystem::filesystem_error&) {
+  throw std::runtime_error("it is not valid UTF-16; save it as UTF-8");
 }
 
 template <class Key>
@@ -89,7 +107,8 @@ std::size_t key_file::size() const {
 const char* key_file::type_name() const { return std::array{"u32", "u64", "f64"}.at(keys.index()); }
 
 key_file read_keys(const key_source& source) try {
-  const std::string bytes = read_bytes(source.path);
+  std::string bytes = read_bytes(source.path);
+  if (is_utf16(bytes)) bytes = utf8_from_utf16(bytes);
   // The top byte of an SOSD count is zero, and text has no zero byte.
   const bool is_binary = std::string_view(bytes).substr(0, sizeof(std::uint64_t)).find('\0') != std::string_view::npos;
   if (!is_binary) refuse_other_formats(bytes);

@@ -19,6 +19,7 @@ struct key_file {
   std::variant<std::vector<std::uint32_t>, std::vector<std::uint64_t>, std::vector<double>> keys;
   std::size_t repeats = 0;  ///< Keys dropped because an equal one was kept.
   std::size_t blanks = 0;   ///< Rows that have other cells, but no key.
+  std::size_t titles = 0;   ///< Rows above the first key, where no header was named.
 
   [[nodiscard]] std::size_t size() const;
   /// As the `key` axis spells it.

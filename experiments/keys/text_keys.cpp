@@ -1,8 +1,6 @@
 #include <algorithm>
+#include <array>
 #include <cctype>
-#include <cmath>
-#include <cstdint>
-#include <limits>
 #include <optional>
 #include <stdexcept>
 #include <utility>
@@ -11,6 +9,7 @@
 #include <fmt/core.h>
 
 #include <slabkit/experiments/harness/text.hpp>
+#include <slabkit/experiments/keys/numbers.hpp>
 #include <slabkit/experiments/keys/table.hpp>
 #include <slabkit/experiments/keys/text_keys.hpp>
 
@@ -22,25 +21,31 @@ constexpr std::string_view separators = "\t;|, ";
 /// Titles, comments and the header must end within this many rows.
 constexpr std::size_t head_rows = 100;
 
-[[noreturn]] void fail(std::size_t line, const std::string& cause) {
-  throw std::runtime_error(fmt::format("line {}: {}", line, cause));
-}
-
-std::string shown(const std::string& cell) {
-  constexpr std::size_t longest = 60;
-  return fmt::format("'{}{}'", cell.substr(0, longest), cell.size() > longest ? "..." : "");
-}
-
 /// Not "#N/A" or "#1", which are cells.
 bool is_comment(const row& line) {
   const std::string& first = line.cells[0];
   return first == "#" || first.starts_with("# ") || first.starts_with("##");
 }
 
-bool starts_like_number(const std::string& cell) {
-  const std::size_t first = cell.find_first_not_of("+-.,");
-  return (first != std::string::npos && std::isdigit(static_cast<unsigned char>(cell[first])) != 0) ||
-         parse<double>(cell).has_value();
+/// The line under the header of a Markdown table, or of a database's.
+bool is_rule(const row& line) {
+  const std::string all = join(line.cells, "");
+  return all.size() >= 3 && all.find_first_not_of("-=+|: ") == std::string::npos;
+}
+
+bool means_empty(const std::string& cell) {
+  constexpr std::array<std::string_view, 6> spellings{"", "na", "n/a", "null", "none", "\\n"};
+  return cell.size() <= 4 && std::ranges::count(spellings, lowercase(cell)) != 0;
+}
+
+/// A title has no digit, or starts with a letter, or is a year and words. So "$5" or "5 kg" is a faulty key.
+bool may_be_title(const std::string& cell) {
+  if (parse<double>(cell)) return false;
+  const bool is_dated = cell.find_first_not_of("0123456789") == 4 && cell[4] == ' ' && cell.size() > 8;
+  const std::size_t first_digit = cell.find_first_of("0123456789");
+  const auto is_letter = [](unsigned char each) { return std::isalpha(each) != 0; };
+  return first_digit == std::string::npos || is_dated || cell[0] == '#' ||
+         std::ranges::any_of(cell.substr(0, first_digit), is_letter);
 }
 
 std::vector<row> head_of(std::string_view text, char separator) {
@@ -89,20 +94,39 @@ std::optional<layout> find_named(std::string_view text, const std::string& name,
   const bool exact = std::ranges::count(cells, name) != 0;
   const auto matches = [&](const std::string& cell) { return exact ? cell == name : as_name(cell) == as_name(name); };
   if (std::ranges::count_if(cells, matches) > 1) {
-    fail(header->line, fmt::format("several columns are named '{}'; give --column a number from 1", name));
+    throw line_error(header->line, fmt::format("several columns are named '{}'; give --column a number from 1", name));
   }
   const auto column = static_cast<std::size_t>(std::ranges::find_if(cells, matches) - cells.begin());
   return layout{.separator = separator, .column = column, .header = header};
 }
 
+/// Whether a comma between digits is part of a number. It is if the header, or else some row, has no comma: a
+/// spreadsheet that writes decimal commas puts no quotes round them.
+bool is_one_column(std::string_view text) {
+  const std::vector<row> rows = head_of(text, row_reader::no_separator);
+  const auto is_numeric = [](const row& each) {
+    const std::string& cell = each.cells[0];
+    return cell.find_first_not_of("+-.,0123456789") == std::string::npos && std::ranges::count(cell, ',') <= 1 &&
+           !cell.starts_with(',') && !cell.ends_with(',');
+  };
+  const auto first = std::ranges::find_if(rows, is_numeric);
+  if (first == rows.end() || !std::all_of(first, rows.end(), is_numeric)) return false;
+  const auto lacks_comma = [](const row& each) { return each.cells[0].find(',') == std::string::npos; };
+  const bool has_header = first != rows.begin() && !is_comment(first[-1]);
+  return has_header ? lacks_comma(first[-1]) : std::ranges::any_of(first, rows.end(), lacks_comma);
+}
+
 layout find_layout(std::string_view text, const std::string& column) {
-  const char likeliest = find_separator(text);
+  const bool one_column = !parse<std::size_t>(column) && is_one_column(text);
+  const char likeliest = one_column ? row_reader::no_separator : find_separator(text);
   if (column.empty()) {
+    if (one_column) return {};
     // A list may still have separators, which a spreadsheet left at the ends of its lines.
     const std::size_t any = text.find_last_of(";,");
     const char trailing = any == std::string_view::npos ? ',' : text[any];
     if (likeliest == row_reader::no_separator) return {.separator = trailing, .column = 0, .header = {}};
-    throw std::runtime_error("it has several columns, so choose one with --column; " + list_columns(text));
+    const char* const otherwise = likeliest == ',' ? ". If the commas mark decimals, add a header" : "";
+    throw std::runtime_error("it has several columns, so choose one with --column; " + list_columns(text) + otherwise);
   }
   if (const auto number = parse<std::size_t>(column); number && *number >= 1 && *number <= text.size()) {
     const auto reaches = [&](const row& each) { return each.cells.size() >= *number; };
@@ -116,78 +140,76 @@ layout find_layout(std::string_view text, const std::string& column) {
   throw std::runtime_error(fmt::format("there is no column '{}'; {}", column, list_columns(text)));
 }
 
-/// Collects numbers, and keeps them as integers for as long as they all are.
-class number_list {
- public:
-  void add(std::string cell, std::size_t line) {
-    const std::string original = cell;
-    if (cell.starts_with('+') && !cell.starts_with("+-")) cell.erase(0, 1);
-    const bool has_point = cell.find('.') != std::string::npos;
-    const std::size_t comma = cell.find(',');
-    if (comma != std::string::npos) cell[comma] = '.';
-
-    const auto real = parse<double>(cell);
-    if (!real) fail(line, shown(original) + " is not a plain number, such as 1234567 or -1.5e3");
-    if (std::isnan(*real)) fail(line, "NaN cannot be a key");
-    if (comma != std::string::npos) note_comma(original, cell.size() - comma - 1, line);
-    saw_point_ = saw_point_ || has_point;
-
-    const bool is_whole = cell.find_first_not_of("-0123456789") == std::string::npos;
-    if (is_whole && std::abs(*real) >= first_inexact && !too_long_) too_long_ = {line, original};
-    if (const auto natural = parse<std::uint64_t>(cell)) naturals_.push_back(*natural);
-    reals_.push_back(*real);
-  }
-
-  [[nodiscard]] bool empty() const { return reals_.empty(); }
-
-  key_file finish() {
-    if (comma_ && (saw_point_ || !comma_is_decimal_)) {
-      fail(comma_->line, "the comma in " + shown(comma_->text) +
-                             " may group thousands or mark decimals; write numbers with a point and no grouping");
-    }
-    if (naturals_.size() < reals_.size()) {
-      if (!too_long_) return {.keys = std::move(reals_)};
-      fail(too_long_->line, shown(too_long_->text) +
-                                " would be rounded: unless all keys are unsigned 64-bit integers, they are doubles");
-    }
-    constexpr auto narrow = [](std::uint64_t key) { return key <= std::numeric_limits<std::uint32_t>::max(); };
-    if (!std::ranges::all_of(naturals_, narrow)) return {.keys = std::move(naturals_)};
-    return {.keys = std::vector<std::uint32_t>(naturals_.begin(), naturals_.end())};
-  }
-
- private:
-  struct occurrence {
-    std::size_t line;
-    std::string text;
-  };
-
-  static constexpr double first_inexact = 0x1p53;
-
-  void note_comma(const std::string& text, std::size_t digits_after, std::size_t line) {
-    if (!comma_) comma_ = {line, text};
-    comma_is_decimal_ = comma_is_decimal_ || digits_after != 3;
-  }
-
-  std::vector<std::uint64_t> naturals_;
-  std::vector<double> reals_;
-  std::optional<occurrence> too_long_;
-  std::optional<occurrence> comma_;
-  bool comma_is_decimal_ = false;
-  bool saw_point_ = false;
-};
-
-/// A row's width shows a stray separator, which would move the key to another column.
-void require_aligned(const row& next, std::size_t width) {
-  if (next.cells.size() <= width) return;
-  fail(next.line, fmt::format("there are {} cells, and should be {}; is a separator inside a cell that has no quotes?",
-                              next.cells.size(), width));
+/// A row's width shows a stray separator, which would move the key to another column. Between spaces, so would an
+/// empty cell.
+void require_aligned(const row& next, const layout& where) {
+  const std::size_t width = where.header ? where.header->cells.size() : 1;
+  if (next.cells.size() == width || (next.cells.size() < width && where.separator != ' ')) return;
+  throw line_error(
+      next.line, fmt::format("there are {} cells, and should be {}; {}", next.cells.size(), width,
+                             next.cells.size() > width ? "is a separator inside a cell that has no quotes?"
+                                                       : "spaces cannot separate cells that are empty or hold spaces"));
 }
 
 void refuse_total(const row& next) {
-  const std::string label = lowercase(next.cells[0]);
+  const std::string label = lowercase(*std::ranges::find_if_not(next.cells, &std::string::empty));
   if (label == "total" || label == "totals" || label == "grand total" || label == "sum") {
-    fail(next.line, "this row looks like a total, not a key; remove it");
+    throw line_error(next.line, "this row looks like a total, not a key; remove it");
   }
+}
+
+/// The column, read with one decimal mark.
+struct reading {
+  std::optional<line_error> fault;  ///< If there is one, the rest means nothing.
+  std::optional<line_error> doubt;
+  key_file file;
+};
+
+reading read_column(std::string_view text, const layout& where, bool checks_width, char mark) try {
+  number_list numbers(mark);
+  std::size_t titles = 0;
+  std::size_t blanks = 0;
+  bool has_begun = where.header.has_value();
+  row_reader reader(text, where.separator);
+  for (row next; reader.read(next);) {
+    if (where.header && (next.line <= where.header->line || next.cells == where.header->cells)) continue;
+    if (is_comment(next) || is_rule(next)) continue;
+    const std::string cell = where.column < next.cells.size() ? next.cells[where.column] : "";
+    has_begun = has_begun || !may_be_title(cell);
+    if (!has_begun) {
+      ++titles;
+      continue;
+    }
+    if (checks_width) require_aligned(next, where);
+    refuse_total(next);
+    if (means_empty(cell)) {
+      ++blanks;
+    } else {
+      numbers.add(cell, next.line);
+    }
+  }
+  if (!has_begun && titles != 0) throw std::runtime_error("no row has a number there; " + list_columns(text));
+  reading result{.fault = {}, .doubt = numbers.doubt(), .file = numbers.finish()};
+  result.file.blanks = blanks;
+  result.file.titles = titles;
+  return result;
+} catch (const line_error& fault) {
+  return {.fault = fault, .doubt = {}, .file = {}};
+}
+
+/// A file that is one row of numbers, perhaps in brackets, as a list. Otherwise nothing.
+std::optional<std::string> turned_upright(std::string_view text) {
+  text = trim(text);
+  if (text.starts_with('[') && text.ends_with(']')) {
+    text = text.substr(1, text.size() - 2);
+  } else if (text.find_first_of("\r\n") != std::string_view::npos) {
+    return std::nullopt;
+  }
+  const auto used = std::ranges::find_if(separators, [&](char each) { return text.find(each) != text.npos; });
+  if (used == separators.end()) return std::nullopt;
+  std::string list(text);
+  std::ranges::replace(list, *used, '\n');
+  return list;
 }
 
 }  // namespace
@@ -195,27 +217,18 @@ void refuse_total(const row& next) {
 key_file read_text_keys(std::string_view text, const std::string& column) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  const std::optional<std::string> list = column.empty() ? turned_upright(text) : std::nullopt;
+  if (list) text = *list;
   const layout where = find_layout(text, column);
+  const bool checks_width = where.header || column.empty();
 
-  number_list numbers;
-  std::size_t blanks = 0;
-  row_reader reader(text, where.separator);
-  for (row next; reader.read(next);) {
-    if (where.header && (next.line <= where.header->line || next.cells == where.header->cells)) continue;
-    const std::string cell = where.column < next.cells.size() ? next.cells[where.column] : "";
-    const bool is_title = !where.header && numbers.empty() && !starts_like_number(cell);
-    if (is_title || is_comment(next)) continue;
-    if (where.header || column.empty()) require_aligned(next, where.header ? where.header->cells.size() : 1);
-    refuse_total(next);
-    if (cell.empty()) {
-      ++blanks;
-    } else {
-      numbers.add(cell, next.line);
-    }
-  }
-  key_file file = numbers.finish();
-  file.blanks = blanks;
-  return file;
+  reading with_point = read_column(text, where, checks_width, '.');
+  if (!with_point.fault && !with_point.doubt) return std::move(with_point.file);
+  reading with_comma = read_column(text, where, checks_width, ',');
+  if (!with_point.fault && !with_comma.fault) throw line_error(*with_point.doubt);
+  if (!with_point.fault) return std::move(with_point.file);
+  if (!with_comma.fault) return std::move(with_comma.file);
+  throw line_error(with_comma.fault->line > with_point.fault->line ? *with_comma.fault : *with_point.fault);
 }
 
 }  // namespace slabkit::experiments

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -78,7 +79,8 @@ TEST_CASE("text takes the narrowest type that holds every number") {
 
 TEST_CASE("a list reads the same however it was saved") {
   for (const char* text : {"3\n10\n", "\uFEFF3\r\n10\r\n", "3\r10", "\n 3 \n\n+10\n\n", "# ids\nid\n3\n10\n",
-                           "\"3\"\n\"10\"\n", "3,\n10,\n", "3;;\n;;\n10;;\n", "My keys, today\n\nkey\n3\n10\n"}) {
+                           "\"3\"\n\"10\"\n", "3,\n10,\n", "3;;\n;;\n10;;\n", "My keys, today\n\nkey\n3\n10\n",
+                           "2024 orders\n3\n10\n", "3, 10\n", "3 10", "[\n 3,\n 10\n]\n", "3\u00A0\nNA\n10\n"}) {
     CAPTURE(text);
     CHECK(holds<std::uint32_t>(temporary_file(text).read(), {3, 10}));
   }
@@ -94,6 +96,8 @@ TEST_CASE("a table reads the same however it was saved") {
            "Day   Price\nMon   2.5\nTue   -10\n",
            "Price\n\nDay,Price,\nMon,2.5,\n\nDay,Price,\nTue,-10,\n",
            "\"Day\",\"Price\"\n\"Mon, \"\"early\"\"\",\"2.5\"\n\"Tue\nlate\", \"-10\"\n",
+           "| Day | Price |\n|---|--:|\n| Mon | 2.5 |\n| Tue | \u221210 |\n",
+           "Price\n2,5\n-10\n",
            "# Day,Price\n5\" disk,2.5\n# closed\nTue,-10\n",
        }) {
     CAPTURE(text);
@@ -102,10 +106,32 @@ TEST_CASE("a table reads the same however it was saved") {
   CHECK(holds<double>(temporary_file("Mon,2.5\nTue,-10\n").read("2"), {-10, 2.5}));
 }
 
-TEST_CASE("empty cells are counted") {
-  const key_file file = temporary_file("a,b\nx,1\ny,\nz,2\n").read("b");
+TEST_CASE("either decimal mark is read, with any grouping, where only one suits every number") {
+  for (const char* text : {"k\n1234,5\n2000000\n", "1234,5\n2000000\n", "k\n1.234,50\n2.000.000\n",
+                           "\"1,234.50\"\n\"2,000,000\"\n", "\"1 234,5\"\n2\u202F000\u202F000\n", "1'234.5\n2e6\n"}) {
+    CAPTURE(text);
+    CHECK(holds<double>(temporary_file(text).read(), {1234.5, 2e6}));
+  }
+  CHECK(holds<std::uint32_t>(temporary_file("Title\n1,5\n2,6\n").read("2"), {5, 6}));
+}
+
+TEST_CASE("UTF-16 is read in either byte order, and an SOSD count that starts like it is not taken for it") {
+  const std::u16string text = u"\uFEFFDay\tGr\u00F6\u00DFe\r\na/b\t3\r\nc\t10\r\n";
+  std::string bytes(reinterpret_cast<const char*>(text.data()), 2 * text.size());
+  CHECK(holds<std::uint32_t>(temporary_file(bytes).read("Gr\u00F6\u00DFe"), {3, 10}));
+  for (std::size_t i = 0; i < bytes.size(); i += 2) std::swap(bytes[i], bytes[i + 1]);
+  CHECK(holds<std::uint32_t>(temporary_file(bytes).read("Gr\u00F6\u00DFe"), {3, 10}));
+
+  std::vector<std::uint32_t> keys(0xFEFF, 1);
+  keys[0] = 0;
+  CHECK(holds<std::uint32_t>(temporary_file(sosd(keys)).read(), {0, 1}));
+}
+
+TEST_CASE("empty cells and title rows are counted") {
+  CHECK(temporary_file("Orders\nid\n1\n2\n").read().titles == 2);
+  const key_file file = temporary_file("a,b\nx,1\ny,\nw,NULL\nz,2\n").read("b");
   CHECK(holds<std::uint32_t>(file, {1, 2}));
-  CHECK(file.blanks == 1);
+  CHECK(file.blanks == 2);
 }
 
 TEST_CASE("what cannot be read for certain is refused, with the line and the cause") {
@@ -121,7 +147,15 @@ TEST_CASE("what cannot be read for certain is refused, with the line and the cau
            {"1x\n2\n3\n", "", "line 1: '1x'"},
            {"1\n2\nnan\n", "", "line 3: NaN"},
            {"1\n2\n#N/A\n", "", "line 3: '#N/A'"},
-           {"1\n2\n3,000\n", "", "line 3: there are 2 cells"},
+           {"1\n2\n3,000\n", "", "line 3: the comma in '3,000'"},
+           {"$1\n2\n3\n", "", "line 1: '$1'"},
+           {"1,5\n2,5\n", "", "If the commas mark decimals"},
+           {"a,b\n1,2\n3\n4,5\n", "", "choose one with --column"},
+           {"k\n1,5\n2,5\n3.5\n", "", "line 4: '3.5'"},
+           {"k\n1.5\n\"12,34.5\"\n", "", "line 3: '12,34.5'"},
+           {"a,b\nx,y\n", "2", "no row has a number"},
+           {"a b c\n1 2 3\n4   6\n", "b", "line 3: there are 2 cells"},
+           {"a,b,c\n,x,2\n,y,3\n,Sum,5\n", "c", "line 4: this row looks like a total"},
            {"-1\n9007199254740993\n", "", "line 2: '9007199254740993' would be rounded"},
            {"1\n18446744073709551616\n", "", "would be rounded"},
            {"a,b\n1,2\n3,4\n", "", "choose one with --column; line 1 has: a, b"},
@@ -131,7 +165,8 @@ TEST_CASE("what cannot be read for certain is refused, with the line and the cau
            {"a;b\nx;1,234\ny;5\n", "b", "line 2: the comma in '1,234'"},
            {"a,b\n1,2\n\"3,4\n", "b", "line 3: a quote is never closed"},
            {"a,b\nx,2\ny,3\nTotal,5\n", "b", "line 4: this row looks like a total"},
-           {"\377\3761\0\n\0002\0\n\0"s, "", "UTF-16"},
+           {"\377\3761\0\n\0002\0\n"s, "", "truncated: UTF-16"},
+           {"\377\3761\0\n\0\0\3342\0"s, "", "not valid UTF-16"},
        }) {
     const std::string said = temporary_file(each.text).complaint(each.column);
     CAPTURE(each.text);
