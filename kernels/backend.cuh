@@ -27,6 +27,8 @@ concept has_atomics = requires(std::uint64_t* address, std::uint64_t value, chun
   B::fetch_or(address, value, acq_rel{});
   B::fetch_and(address, value, acq_rel{});
   B::fetch_max(address, value, acq_rel{});
+  B::post_add(address, value, release{});
+  B::post_and(address, value, release{});
   B::fence(seq_cst{});
 };
 

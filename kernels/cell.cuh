@@ -26,6 +26,8 @@ struct cell {
   }
 
   [[nodiscard]] SLABKIT_INLINE T value() const {
+    // nvcc takes a copy into the union apart into bytes.
+    if constexpr (sizeof(T) == sizeof(words)) return __builtin_bit_cast(T, *this);
     union uninitialized {  // T need not have a default constructor.
       SLABKIT_HD uninitialized() : nothing() {}
       char nothing;

@@ -121,6 +121,14 @@ class simulated : public detail::host_memory {
   SLABKIT_AT_CALLER T fetch_and(T* address, operand<T> value, update_order auto order) {
     return update(operation::bit_and, address, value, order);
   }
+  template <word T>
+  SLABKIT_AT_CALLER void post_add(T* address, operand<T> value, store_order auto order) {
+    fetch_add(address, value, order);
+  }
+  template <word T>
+  SLABKIT_AT_CALLER void post_and(T* address, operand<T> value, store_order auto order) {
+    fetch_and(address, value, order);
+  }
   template <std::unsigned_integral T>
   SLABKIT_AT_CALLER T fetch_max(T* address, operand<T> value, update_order auto order) {
     return update(operation::max, address, value, order);

@@ -67,6 +67,14 @@ class cpu_atomics {
   SLABKIT_HD static T fetch_and(T* address, operand<T> value, update_order auto order) {
     return at(address).fetch_and(value, standard(order));
   }
+  template <word T>
+  SLABKIT_HD static void post_add(T* address, operand<T> value, store_order auto order) {
+    fetch_add(address, value, order);
+  }
+  template <word T>
+  SLABKIT_HD static void post_and(T* address, operand<T> value, store_order auto order) {
+    fetch_and(address, value, order);
+  }
   template <std::unsigned_integral T>
   SLABKIT_HD static T fetch_max(T* address, operand<T> value, update_order auto order) {
     T seen = load(address, relaxed{});

@@ -36,6 +36,16 @@
                                                 : "memory");                                             \
                                  }))
 
+#define SLABKIT_POST(operation, address, value)                                                                     \
+  NV_IF_TARGET(                                                                                                     \
+      NV_IS_DEVICE,                                                                                                 \
+      (                                                                                                             \
+          if constexpr (sizeof(value) == 4) {                                                                       \
+            asm volatile("red.relaxed.gpu.global." operation "32 [%0], %1;" ::"l"(address), "r"(value) : "memory"); \
+          } else {                                                                                                  \
+            asm volatile("red.relaxed.gpu.global." operation "64 [%0], %1;" ::"l"(address), "l"(value) : "memory"); \
+          }))
+
 namespace slabkit::detail {
 
 class gpu_atomics {
@@ -141,6 +151,21 @@ class gpu_atomics {
     return update<operation::max>(address, value, order);
   }
 
+  /// A posted atomic gives no result, so no acquire can follow from it. It is cheaper than a `fetch_` whose result is
+  /// ignored: in a kernel with a fence, that one still sends it back.
+  template <word T>
+  SLABKIT_INLINE static void post_add([[maybe_unused]] T* address, [[maybe_unused]] operand<T> value,
+                                      store_order auto order) {
+    fence(order);
+    SLABKIT_POST("add.u", address, value);
+  }
+  template <word T>
+  SLABKIT_INLINE static void post_and([[maybe_unused]] T* address, [[maybe_unused]] operand<T> value,
+                                      store_order auto order) {
+    fence(order);
+    SLABKIT_POST("and.b", address, value);
+  }
+
   template <ordering Order>
   SLABKIT_INLINE static void fence(order<Order> /*order*/) {
     if constexpr (Order == ordering::seq_cst) {
@@ -191,3 +216,4 @@ class gpu_atomics {
 
 #undef SLABKIT_LOAD_WORD
 #undef SLABKIT_LOAD_CHUNK
+#undef SLABKIT_POST

@@ -33,10 +33,14 @@ struct use_each_atomic {
 
   SLABKIT_HD void operator()(std::size_t index) const {
     const T bit = T{1} << (index % (8 * sizeof(T)));
-    Backend::fetch_add(&word[added], 3, relaxed{});
+    Backend::fetch_add(&word[added], 1, relaxed{});
+    Backend::post_add(&word[added], 2, release{});
     Backend::fetch_sub(&word[taken], 1, release{});
     Backend::fetch_or(&word[ored], bit, acquire{});
-    Backend::fetch_and(&word[cleared], ~bit, acq_rel{});
+    if (index % 2 == 0)
+      Backend::fetch_and(&word[cleared], ~bit, acq_rel{});
+    else
+      Backend::post_and(&word[cleared], ~bit, relaxed{});
     Backend::fetch_max(&word[highest], bit, relaxed{});
     T seen = Backend::load(&word[swapped], acquire{});
     while (!Backend::compare_exchange(&word[swapped], seen, seen + 1, acq_rel{})) {
