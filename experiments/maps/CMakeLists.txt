@@ -1,5 +1,5 @@
 target_sources(slabkit_harness PRIVATE workload.cpp)
-slabkit_add_experiment(SOURCES experiments.cpp)
+slabkit_add_experiment(SOURCES experiments.cpp presets.cpp)
 
 foreach(KEY IN LISTS SLABKIT_EXPERIMENT_KEYS)
   if(NOT KEY MATCHES "^([uif](32|64)|wide)$")

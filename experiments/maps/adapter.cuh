@@ -207,6 +207,16 @@ class adapter final : public any_map<typename Map::key_type, typename Map::backe
     lacks_call();
   }
 
+  void count(const operations<Key>& queries, u64* counts, stream_ref<Backend> stream) override {
+    if constexpr (can::is_multi) return map_.count(queries.keys, queries.keys + queries.count, counts, stream);
+    lacks_call();
+  }
+
+  value_groups<Value, Backend> equal_range(const operations<Key>& queries, stream_ref<Backend> stream) override {
+    if constexpr (can::is_multi) return map_.equal_range(queries.keys, queries.keys + queries.count, stream);
+    lacks_call();
+  }
+
  private:
   static constexpr bool has_twins = requires(Map map, const Key* keys) { map.erase_async(keys, keys); };
 

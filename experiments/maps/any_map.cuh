@@ -10,6 +10,7 @@
 #include <slabkit/experiments/keys/key_space.cuh>
 #include <slabkit/experiments/maps/workload.hpp>
 #include <slabkit/kernels/backend.cuh>
+#include <slabkit/structures/core/equal_range.cuh>
 
 namespace slabkit::experiments {
 
@@ -80,6 +81,10 @@ class any_map {
                      stream_ref<Backend> stream) = 0;
   virtual void range(const operations<Key>& queries, const range_slots<Key>& out, call_style calls,
                      stream_ref<Backend> stream) = 0;
+
+  // These two are a multimap's plain calls.
+  virtual void count(const operations<Key>& queries, u64* counts, stream_ref<Backend> stream) = 0;
+  virtual value_groups<Value, Backend> equal_range(const operations<Key>& queries, stream_ref<Backend> stream) = 0;
 };
 
 /// For experiments of your own: the structures that are built for a key type.

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include <slabkit/experiments/keys/key_file.hpp>
+#include <slabkit/experiments/maps/presets.hpp>
 #include <slabkit/experiments/maps/workload.hpp>
 
 namespace slabkit::experiments {
@@ -41,6 +42,11 @@ void ascend(const point& at, workload& work) {
   if (Calls == call_style::ref) work.calls = Calls;
 }
 
+void assign(const point& /*at*/, workload& work) {
+  work.counts[static_cast<int>(operation::assign)] = work.batch;
+  work.hit_shares[static_cast<int>(operation::assign)] = 1;
+}
+
 void mix(const point& at, workload& work) {
   apply_mix(at.text("mix"), at.number("hit_rate") / 100, work);
   work.streams = at.count("streams");
@@ -54,6 +60,19 @@ void scan(const point& at, workload& work) {
   work.hit_shares[static_cast<int>(operation::scan)] = 1;
   work.shortest_scan = length - (length / 4);
   work.longest_scan = length + (length / 4);
+}
+
+const std::vector<std::string>& equal_steps() {
+  static const std::vector<std::string> names{"insert", "count", "equal_range", "erase"};
+  return names;
+}
+
+void repeat(const point& at, workload& work) {
+  only<operation::insert>(at, work);
+  work.measures = workload::measurement::equal_keys;
+  work.values_per_key = at.count("values");
+  work.step =
+      static_cast<workload::equal_step>(std::ranges::find(equal_steps(), at.text("step")) - equal_steps().begin());
 }
 
 void weigh(const point& /*at*/, workload& work) { work.measures = workload::measurement::memory; }
@@ -91,6 +110,10 @@ std::vector<design> designs(bool on_host) {
        "Present keys out of a map that was filled by random inserts.",
        {sizes, batches, calls, key, distribution, hits, aged},
        only<operation::erase>},
+      {"update",
+       "New values for present keys: by `insert_or_assign` in bulk, and by `update` from a ref.",
+       {size, sized("log2_batch", "10,16,20", "10,14"), calls, key, distribution, aged},
+       assign},
       {"find",
        "Look-ups in a map that was filled by random inserts.",
        {sizes, batches, calls, key, distribution, hits, aged},
@@ -109,6 +132,12 @@ std::vector<design> designs(bool on_host) {
        ascend<call_style::bulk>,
        true},
       {"ascending_ref", "Ascending keys into an empty map, by ref calls.", {runs, key}, ascend<call_style::ref>, true},
+      {"equal_keys",
+       "A multimap's calls on `n` pairs, with `values` under each key. The rate counts pairs.",
+       {sized("log2_n", "20", "14"), sized("log2_values", "0,5,10,20", "0,5,14"),
+        choice_axis("step", "insert,count,equal_range,erase", equal_steps()), calls, key},
+       repeat,
+       true},
       {"memory", "The bytes that a map holds after random inserts.", {sizes, key, distribution, aged}, weigh},
   };
 }
@@ -179,37 +208,6 @@ experiment on_structure(const design& plan, const registered_map& map, const key
           .reads_keys = true};
 }
 
-void add_headline(catalog& all, bool on_host) {
-  all.preset("headline", {"insert", "erase", "find", "mixed", "mixed/streams:1/calls:bulk"});
-  for (const char* name : {"insert", "erase", "find"}) {
-    all.preset("headline", {fmt::format("{}/log2_n:{}/calls:plain", name, on_host ? 12 : 24)});
-    if (on_host) all.preset("headline", {fmt::format("{}/log2_n:16/log2_batch:14/cpu_threads:1", name)});
-  }
-}
-
-void add_targets(catalog& all) {
-  all.preset("targets", {
-                            "load/slab_map/log2_n:24",
-                            "insert/slab_map/log2_n:24/log2_batch:10,16,20,24",
-                            "insert/slab_map/log2_n:26/log2_batch:20",
-                            "erase/slab_map/log2_n:24/log2_batch:10,16,20",
-                            "find/slab_map/log2_n:24,26/log2_batch:24",
-                            "range/slab_map/log2_n:24/log2_batch:20",
-                            "mixed/slab_map/log2_n:24/log2_batch:22/streams:1,8",
-                            "ascending/slab_map/log2_batch:22",
-                            "ascending_ref/slab_map/log2_batch:22",
-                            "memory/slab_map/log2_n:24",
-                            "insert/sorted_vector/log2_n:26/log2_batch:20",
-                            "erase/sorted_vector/log2_n:26/log2_batch:20",
-                            "find/sorted_vector/log2_n:26/log2_batch:24",
-                            "insert/skip_list/log2_n:24/log2_batch:20",
-                            "erase/skip_list/log2_n:24/log2_batch:20",
-                            "find/skip_list/log2_n:24/log2_batch:24",
-                            "mixed/skip_list/log2_n:24/log2_batch:22/streams:8",
-                            "memory/skip_list/log2_n:24",
-                        });
-}
-
 const registration map_experiments([](catalog& all) {
   const std::vector<registered_map>& maps = registered_map::all();
   if (maps.empty()) return;
@@ -219,8 +217,7 @@ const registration map_experiments([](catalog& all) {
       if (added.insert(map.structure).second) all.add(on_structure(plan, map, all.options.keys.get()));
     }
   }
-  add_headline(all, maps[0].on_host);
-  add_targets(all);
+  add_presets(all, maps[0].on_host);
 });
 
 }  // namespace

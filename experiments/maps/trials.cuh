@@ -7,6 +7,7 @@
 
 #include <slabkit/experiments/maps/audit.cuh>
 #include <slabkit/experiments/maps/batch.cuh>
+#include <slabkit/experiments/maps/equal_keys.cuh>
 
 namespace slabkit::experiments {
 
@@ -112,6 +113,9 @@ class map_trial {
 
 template <class Key, backend Backend>
 void run_workload(trial& running, const workload& work, any_map<Key, Backend>& map) {
+  if (work.measures == workload::measurement::equal_keys) {
+    return equal_keys_trial<Key, Backend>(running, work, map).run();
+  }
   map_trial<Key, Backend> steps(running, work, map);
   if (work.measures == workload::measurement::batch) steps.time_batches();
   if (work.measures == workload::measurement::range) steps.time_ranges();

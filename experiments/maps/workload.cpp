@@ -72,6 +72,11 @@ std::string missing_call(const map_traits& traits, const workload& work) {
   if (by_ref && !traits.has_ref) return "it has no ref calls";
   if (work.streams > 1 && !traits.has_ref) return "it takes one writer at a time";
   if (work.count_of(operation::scan) != 0 && !traits.is_ordered) return "it has no order";
+  if (work.measures == workload::measurement::equal_keys) {
+    if (!traits.is_multi) return "it keeps one value for each key";
+    const bool is_query = work.step == workload::equal_step::count || work.step == workload::equal_step::equal_range;
+    return by_ref && is_query ? "count and equal_range are timed as plain calls" : "";
+  }
   if (work.measures != workload::measurement::batch) return "";
   if ((work.operations() & ~(by_ref ? traits.ref_operations : traits.bulk_operations)) == 0) return "";
   return fmt::format("its {} calls do not cover this mix", by_ref ? "ref" : "bulk");

@@ -30,7 +30,8 @@ enum class call_style : std::uint8_t { bulk, plain, ref };
 /// Ids number the keys: first the resident ones, then the fresh ones that a batch may add or miss, and last those that
 /// pass through the map as it ages.
 struct workload {
-  enum class measurement : std::uint8_t { batch, range, memory };
+  enum class measurement : std::uint8_t { batch, range, memory, equal_keys };
+  enum class equal_step : std::uint8_t { insert, count, equal_range, erase };
 
   measurement measures = measurement::batch;
   std::size_t resident = 0;
@@ -47,6 +48,8 @@ struct workload {
   call_style calls = call_style::bulk;
   std::size_t streams = 1;
   bool reports_overlap = false;
+  std::size_t values_per_key = 1;
+  equal_step step = equal_step::insert;
 
   [[nodiscard]] constexpr std::size_t count_of(operation kind) const { return counts[static_cast<int>(kind)]; }
   [[nodiscard]] constexpr std::size_t ids() const { return resident + fresh + (turnovers != 0 ? resident : 0); }

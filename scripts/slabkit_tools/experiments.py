@@ -1,8 +1,8 @@
 """Installs what is missing, builds the harness, runs experiments, and writes results.json, results.csv, report.html
 and figures/*.pdf. With no experiment named it runs the headline: the slab structures against the sorted-vector rebuild.
 
-`experiments/run targets` runs the benchmarks that have speed targets, and `experiments/run stress` the stress test.
-Google Benchmark's flags go to the harness.
+`experiments/run targets` runs the benchmarks that have speed targets, `experiments/run wide` the maps on other keys,
+sizes and calls, and `experiments/run stress` the stress test. Google Benchmark's flags go to the harness.
 """
 
 import argparse
@@ -27,6 +27,8 @@ DEFAULT_KEY = "u32"
 FILE_KEYS = ("u32", "u64", "f64")
 KEYS = (*FILE_KEYS, "i32", "i64", "f32", "wide")
 MAP_FOLDERS = ("harness", "keys", "maps")
+WIDE_KEYS = ("u64", "wide")
+WIDE_STRUCTURES = ("slab_map", "skip_list", "slab_multimap", "skip_list_multimap")
 
 
 def add_common_options(parser: argparse.ArgumentParser) -> None:
@@ -90,7 +92,14 @@ def parts_needed(arguments: Sequence[str]) -> Parts:
     requested = [re.match(r"[^/]+/([^/:]+)(/|$)", request) for request in options.requests]
     if not structures and all(requested):
         structures = [match[1] for match in requested if match]
-    return Parts([key for key in KEYS if key in keys], structures, MAP_FOLDERS if is_headline else ())
+    if "wide" in options.requests and not options.keys:
+        keys.update(WIDE_KEYS)
+    if not structures and options.requests == ["wide"]:
+        structures = list(WIDE_STRUCTURES)
+    if not structures and options.requests and all(each.split("/")[0] == "equal_keys" for each in options.requests):
+        structures = [name for name in WIDE_STRUCTURES if name.endswith("multimap")]
+    only_maps = is_headline or options.requests == ["wide"]
+    return Parts([key for key in KEYS if key in keys], structures, MAP_FOLDERS if only_maps else ())
 
 
 def measure(harness: Path, arguments: Sequence[str], file: Path, command: str) -> None:

@@ -100,6 +100,8 @@ def test_a_mistake_gets_a_message_and_writes_nothing(saved, tmp_path, command, m
         (["--seed", "3"], Parts(["u32"], [], MAP_FOLDERS)),
         (["targets", "--structures", "a,b"], Parts(["u32"], ["a", "b"], ())),
         (["--axis", "key=u64,WIDE", "find/a/key:f64/n:3"], Parts(["u32", "u64", "f64", "wide"], ["a"], ())),
+        (["wide", "--structures", "a"], Parts(["u32", "u64", "wide"], ["a"], MAP_FOLDERS)),
+        (["equal_keys/n:3"], Parts(["u32"], ["slab_multimap", "skip_list_multimap"], ())),
         (["find/a", "erase/n:3"], Parts(["u32"], [], ())),
         ([f"--keys={__file__}"], Parts(["u32", "u64", "f64"], [], MAP_FOLDERS)),
     ],
