@@ -13,7 +13,9 @@ namespace {
 constexpr std::uint64_t for_ever = history::none;
 
 /// Calls `attempt(granted, refused)` with each allocation in turn as the first to fail, until there are no more.
-void at_every_allocation(std::uint64_t seed, const std::function<void(std::uint64_t, std::uint64_t)>& attempt) {
+/// False if there was none.
+bool at_every_allocation(std::uint64_t seed, const std::function<void(std::uint64_t, std::uint64_t)>& attempt) {
+  bool allocates = false;
   for (const std::uint64_t refused : {std::uint64_t{1}, for_ever}) {
     coverage seen;
     std::uint64_t granted = 0;
@@ -24,7 +26,9 @@ void at_every_allocation(std::uint64_t seed, const std::function<void(std::uint6
                                 [&](std::uint64_t /*seed*/) { attempt(granted, refused); });
       ++granted;
     } while (seen.reached("simulator.refused_allocation") != 0);
+    allocates = allocates || granted > 1;
   }
+  return allocates;
 }
 
 TEST_CASE("10,000 schedules leave legal histories, and reach the rare paths" * doctest::test_suite("schedules")) {
@@ -49,11 +53,13 @@ TEST_CASE("with any one warp or lane frozen at any point, the others finish" * d
 TEST_CASE("racing ref calls change nothing when refused, whichever allocation fails") {
   if (lacks_a_pool() || lacks_a_ref()) return;
   std::size_t refusals = 0;
+  bool allocates = false;
   for (std::uint64_t seed = 1; seed <= 100; ++seed) {
-    at_every_allocation(seed, [&](std::uint64_t granted, std::uint64_t refused) {
+    allocates |= at_every_allocation(seed, [&](std::uint64_t granted, std::uint64_t refused) {
       refusals += small_race(seed, false, [&] { simulator::fail_allocation(granted, refused); });
     });
   }
+  if (skipped_unless(allocates, "allocates nothing for so few keys")) return;
   CHECK(refusals > 0);
 }
 
@@ -61,10 +67,11 @@ TEST_CASE("a bulk insert counts what it lost and can be repeated, whichever allo
   if (lacks_a_pool()) return;
   constexpr std::size_t count = 50;
   std::size_t refusals = 0;
+  bool allocates = false;
   for (const way how : {way::plain, way::async}) {
     for (const id resident : {0, 25}) {
       if (!tested().has(op::insert, how)) continue;
-      at_every_allocation(1, [&](std::uint64_t granted, std::uint64_t refused) {
+      allocates |= at_every_allocation(1, [&](std::uint64_t granted, std::uint64_t refused) {
         without_leaks(device::pool(0, 256 << 10), [&](structure& target) {
           oracle model;
           const std::vector<call> calls = run_of(op::insert, 0, count, 2);
@@ -84,6 +91,7 @@ TEST_CASE("a bulk insert counts what it lost and can be repeated, whichever allo
       });
     }
   }
+  if (skipped_unless(allocates, "allocates nothing for so few keys")) return;
   CHECK(refusals > 0);
 }
 
