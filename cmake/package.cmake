@@ -24,6 +24,7 @@ endfunction()
 _slabkit_install_link(include slabkit include/slabkit)
 _slabkit_install_link(bin slabkit-experiments experiments/run)
 _slabkit_install_link(bin slabkit-plot experiments/plot)
+_slabkit_install_link(bin slabkit-reproduce papers/reproduce)
 
 write_basic_package_version_file("${staging}/slabkit-config-version.cmake"
                                  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)

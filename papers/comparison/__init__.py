@@ -1,0 +1,1 @@
+"""Sets the results of papers/reproduce beside the published figures, and judges the claims."""
