@@ -55,7 +55,8 @@ class basic_map : public detail::queries_of<basic_map<Given>, typename detail::c
 
   [[nodiscard]] ref_type ref() const { return ref_type(view()); }
 
-  /// Of equal keys in the batch a map keeps one, and a multimap all. A multimap takes the whole batch or none of it.
+  /// Of equal keys in the batch a map keeps one, and a multimap all. A multimap that finds the pool full
+  /// withdraws the batch, but for the items that `out_of_memory::taken` names.
   template <class Keys, class Values>
     requires(!types::is_set)
   std::size_t insert(Keys first, Keys last, Values values, stream_type stream = {}) {
@@ -70,6 +71,13 @@ class basic_map : public detail::queries_of<basic_map<Given>, typename detail::c
     requires(!types::is_set)
   void insert_async(Keys first, Keys last, Values values, stream_type stream = {}) {
     insert_async(first, last, values, count_pointer{}, stream);
+  }
+  /// `taken_out` gets a flag for each item: whether it went in, and was not withdrawn.
+  template <class Keys, class Values>
+    requires(types::is_multi)
+  void insert_async(Keys first, Keys last, Values values, count_pointer count_out, bool* taken_out,
+                    stream_type stream = {}) {
+    store_->template insert_async<false>(batch_type(first, last, values, stream), count_out, stream, taken_out);
   }
 
   template <class Keys>

@@ -10,6 +10,7 @@
 #include <slabkit/kernels/primitives/sort.cuh>
 #include <slabkit/structures/core/query_kernels.cuh>
 #include <slabkit/structures/core/run_kernels.cuh>
+#include <slabkit/structures/core/stamped_batch.cuh>
 #include <slabkit/structures/core/update_kernels.cuh>
 
 namespace slabkit::detail {
@@ -87,15 +88,12 @@ class insertion_job {
   /// `items` must outlive the job. With `Assign` the last of equal keys must win, which takes a sort.
   insertion_job(const operations<Core>& ops, batch_type& items, bool worth_sorting, stream_ref<backend_type> stream)
       : ops_(ops), worth_sorting_(worth_sorting), order_(items.size(), worth_sorting || Assign), stream_(stream) {
-    if (worth_sorting || Assign)
-      items.template sort<!std::is_same_v<mapped_type, no_value>>(form::user_order(ops.order));
-    const auto& given = items.view();
     if constexpr (form::is_multi) {
-      stamped_ = scratch<stored_key, backend_type>(given.count, stream);
-      stamp_keys(ops, given.keys, stamped_.data(), given.count, stream);
-      view_ = {stamped_.data(), given.values, given.count, given.sorted};
+      stamped_.stamp(ops, items.view(), worth_sorting, stream);
+      view_ = stamped_.view();
     } else {
-      view_ = given;
+      if (worth_sorting || Assign) items.template sort<!std::is_same_v<mapped_type, no_value>>(ops.order);
+      view_ = items.view();
     }
   }
 
@@ -104,7 +102,10 @@ class insertion_job {
     return has_runs<Core> ? run_order<Core, true>(view_.count).warps() * backend_type::warp_size : order_.warps();
   }
 
-  void enqueue(const insertion_log& log) const {
+  /// A multimap may give `missed`, a flag for each pair, to learn which found the pool full.
+  void enqueue(insertion_log log, bool* missed = nullptr) const {
+    if (missed != nullptr) backend_type::zero(missed, view_.count, stream_);
+    log.missed = stamped_.flags(missed);
     scratch<std::uint64_t, backend_type> appended;
     if constexpr (has_append<Core>) {
       if (worth_sorting_ && !log.retrying) {
@@ -125,10 +126,9 @@ class insertion_job {
     }
   }
 
-  /// See `withdraw_kernel`.
-  void withdraw_if_refused(const receipt* outcome, const insertion_log& log) const {
-    const std::size_t withdrawers = std::min<std::size_t>(order_.warps(), 2048);
-    launch_warps<backend_type>(withdrawers, withdraw_kernel<Core>{ops_, view_, outcome, log, withdrawers}, stream_);
+  /// See `withdraw_kernel`. `taken` is what the last `enqueue` had as `missed`.
+  void withdraw_if_refused(const receipt* outcome, const insertion_log& log, bool* taken) const {
+    stamped_.withdraw_if_refused(ops_, outcome, log, taken, stream_);
   }
 
  private:
@@ -136,7 +136,7 @@ class insertion_job {
   bool worth_sorting_;
   work_order<backend_type> order_;
   stream_ref<backend_type> stream_;
-  scratch<stored_key, backend_type> stamped_;
+  stamped_batch<Core> stamped_;
   batch_view<stored_key, mapped_type> view_{};
 };
 

@@ -90,7 +90,19 @@ struct insert_run_kernel {
     }
     add_to(log.done, warp, work.changed());
     add_to(&log.lost->refused, warp, cuda::std::popcount(work.refused()));
-    return work.refused();
+    const std::uint32_t refused = work.refused();
+    if constexpr (form::is_multi) {
+      if (log.missed.flags != nullptr && warp.any(refused != 0)) flag_refused(warp, work);
+    }
+    return refused;
+  }
+
+  SLABKIT_INLINE void flag_refused(tile<backend_type> warp, auto& work) const {
+    for (work.retry_refused(); work.deal(true), warp.any(!work.empty());) {
+      if (work.empty()) continue;
+      log.missed.of(work.key()) = true;
+      work.finish(status::present);
+    }
   }
 };
 

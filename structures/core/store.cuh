@@ -89,16 +89,18 @@ class store {
   }
 
   template <bool Assign>
-  void insert_async(batch_type items, std::uint64_t* added, stream_type stream) {
+  void insert_async(batch_type items, std::uint64_t* added, stream_type stream,
+                    [[maybe_unused]] bool* taken = nullptr) {
     start_count(added, stream);
     if (items.size() == 0) return;
     const insertion_job<Core, Assign> job(ops_, items, worth_sorting(items), stream);
     const insertion_log log{.done = added, .lost = &ops_.books->lost};
     if constexpr (form::is_multi) {
+      if (taken != nullptr) require_accessible<backend_type>(taken);
       scratch<receipt, backend_type> outcome(1, stream);
       outcome.zero(stream);
-      job.enqueue({.done = &outcome.data()->done, .lost = &outcome.data()->lost});
-      job.withdraw_if_refused(outcome.data(), log);
+      job.enqueue({.done = &outcome.data()->done, .lost = &outcome.data()->lost}, taken);
+      job.withdraw_if_refused(outcome.data(), log, taken);
     } else {
       job.enqueue(log);
     }
@@ -111,21 +113,24 @@ class store {
     const insertion_job<Core, Assign> job(ops_, items, sorts, stream);
     // An item is tried again only if it was refused: another thread may since have erased one that was not.
     const scratch<lane_mask, backend_type> refused(job.refusal_words(), stream);
-    scratch<receipt, backend_type> withdrawal(form::is_multi ? 2 : 0, stream);  // Growth may leave no room for it.
+    scratch<receipt, backend_type> withdrawal(form::is_multi ? 2 : 0, stream);  // Growth may leave no room for these.
+    const scratch<bool, backend_type> taken(form::is_multi ? items.size() : 0, stream);
     if (sorts && items.size() > expected_) {  // Otherwise a large load would go in by instalments.
       static_cast<void>(owner_.pool().make_room(bytes_to_reach(recent_size_ + items.size(), stream), stream));
     }
     bool retrying = false;
     receipt outcome = owner_.growing(
-        [&](receipt* out) { job.enqueue({&out->done, &out->lost, refused.data(), std::exchange(retrying, true)}); },
+        [&](receipt* out) {
+          job.enqueue({&out->done, &out->lost, refused.data(), std::exchange(retrying, true)}, taken.data());
+        },
         stream);
 
     if constexpr (form::is_multi) {
       if (outcome.lost.refused != 0) {
         const receipt both[] = {outcome, {}};
         backend_type::copy(withdrawal.data(), both, sizeof(both), stream);
-        job.withdraw_if_refused(withdrawal.data(), {.lost = &withdrawal.data()[1].lost});
-        throw out_of_memory(fetch<backend_type>(withdrawal.data() + 1, stream).lost.refused);
+        job.withdraw_if_refused(withdrawal.data(), {.lost = &withdrawal.data()[1].lost}, taken.data());
+        throw out_of_memory(fetch<backend_type>(withdrawal.data() + 1, stream).lost.refused, taken.to_vector(stream));
       }
     }
     if (const std::size_t estimate = recent_size_ += outcome.done; estimate > expected_) expect(size(stream), stream);
@@ -186,6 +191,7 @@ class store {
   void forget(std::size_t pairs) { recent_size_ = std::max(recent_size_.load(), pairs) - pairs; }
 
   [[nodiscard]] bool worth_sorting([[maybe_unused]] const batch_type& items) const {
+    if (form::is_multi && items.size() > stamped_batch<Core>::longest_sorted) return false;
     if constexpr (likes_sorted_batches<Core>)
       return Core::sorts(items.size(), recent_size_);
     else

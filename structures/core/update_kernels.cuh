@@ -14,12 +14,21 @@
 
 namespace slabkit::detail {
 
+/// A flag for each pair of a multimap's batch, in the caller's order. A pair's stamp gives its place.
+struct pair_flags {
+  bool* flags = nullptr;
+  const std::uint64_t* first_stamp = nullptr;
+
+  [[nodiscard]] SLABKIT_INLINE bool& of(const auto& key) const { return flags[key.stamp() - *first_stamp]; }
+};
+
 /// Where an insertion kernel reports, and what it is to skip.
 struct insertion_log {
   std::uint64_t* done = nullptr;  ///< If not null, gains the number of new keys.
   losses* lost = nullptr;
   lane_mask* refused = nullptr;  ///< If not null, receives the lanes of each warp that found the pool full.
   bool retrying = false;         ///< Whether only the lanes in `refused` take part.
+  pair_flags missed{};           ///< If it has flags, those of the pairs that found the pool full are set.
 
   /// Whether `appended` holds the count of a batch that the core has already taken. The first warp then reports it.
   template <class Backend>
@@ -108,6 +117,10 @@ struct insert_kernel {
       result = insert(warp, order.item(index), invited);
       if (log.done != nullptr) tally(warp, result == status::inserted, log.done);
       tally(warp, result == status::out_of_memory, &log.lost->refused);
+      if constexpr (form::is_multi) {
+        if (result == status::out_of_memory && log.missed.flags != nullptr)
+          log.missed.of(batch.keys[order.item(index)]) = true;
+      }
     }
     if (log.refused == nullptr) return;
     const lane_mask refused = warp.ballot(result == status::out_of_memory);
@@ -161,49 +174,6 @@ struct erase_kernel {
       if (!wanted) return;
       const bool erased = ops.erase(lanes, batch.keys[own]).has_value();
       if (done != nullptr) tally(lanes, erased, done);
-    }
-  }
-};
-
-/// Gives a multimap's batch consecutive stamps. The batch's own order is then the order of its equal keys.
-template <class Core, class Key>
-SLABKIT_HOLDS_LAMBDA void stamp_keys(const operations<Core>& ops, const Key* keys, stamped<Key>* out, std::size_t count,
-                                     stream_ref<typename Core::backend_type> stream) {
-  using backend_type = typename Core::backend_type;
-  const scratch<std::uint64_t, backend_type> storage(1, stream);
-  std::uint64_t* first = storage.data();
-  backend_type::launch(1, [=] SLABKIT_HD(std::size_t) { *first = ops.take_stamps(count); }, stream);
-  backend_type::launch(
-      count, [=] SLABKIT_HD(std::size_t i) { out[i] = stamped<Key>::of(keys[i], *first + i); }, stream);
-}
-
-/// A multimap's batch is all or nothing, so that it can be repeated. If `outcome` shows that some of it was refused,
-/// this erases the rest. It passes the result on to `log`, where a pair that another thread erased first is not a loss.
-template <class Core>
-struct withdraw_kernel {
-  using backend_type = typename Core::backend_type;
-
-  operations<Core> ops;
-  batch_view<typename Core::key_type, typename Core::mapped_type> batch;
-  const receipt* outcome;
-  insertion_log log;
-  std::size_t warps;
-
-  SLABKIT_INLINE void operator()(tile<backend_type> warp, std::size_t index) const {
-    const bool failed = outcome->lost.refused != 0;
-    if (index == 0 && warp.leads()) {
-      if (failed)
-        backend_type::fetch_add(&log.lost->refused, outcome->lost.refused, relaxed{});
-      else if (log.done != nullptr)
-        backend_type::fetch_add(log.done, outcome->done, relaxed{});
-      backend_type::fetch_add(&log.lost->invalid, outcome->lost.invalid, relaxed{});
-    }
-    if (!failed) return;
-    for (std::size_t run = index; run * backend_type::warp_size < batch.count; run += warps) {
-      const std::size_t i = (run * backend_type::warp_size) + warp.lane();
-      const bool wanted = i < batch.count && is_valid_key(batch.keys[i].key);
-      const tile<backend_type> lanes = warp.partition(wanted);
-      if (wanted) tally(lanes, ops.erase(lanes, batch.keys[i]).has_value(), &log.lost->refused);
     }
   }
 };

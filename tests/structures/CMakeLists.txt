@@ -2,3 +2,9 @@ slabkit_add_test(containers SOURCES containers/ring_bank.cu containers/sequences
                  BACKENDS gpu cpu simulated LIBRARIES slabkit_history)
 slabkit_add_test(sorted-vector SOURCES sorted_vector.cu BACKENDS gpu cpu simulated)
 slabkit_add_test(skip-list-internals SOURCES skip_list.cu BACKENDS cpu)
+# Only the simulator makes this race certain.
+set(backends simulated)
+if(SLABKIT_EXHAUSTIVE)
+  list(APPEND backends gpu cpu)
+endif()
+slabkit_add_test(multimap-batches SOURCES multimap_batches.cu BACKENDS ${backends})
