@@ -47,7 +47,9 @@ std::string plainly(const std::string& cell, char mark) {
   const std::size_t end = std::min(text.find(mark), text.size());
   const std::vector<std::string> groups = split(text.substr(start, end - start), mark == '.' ? ", '" : ". '");
   if (groups[0].starts_with('-') || (groups.size() > 1 && !are_thousands(groups))) return "";
-  return (text.starts_with('-') ? "-" : "") + join(groups, "") + (end < text.size() ? "." + text.substr(end + 1) : "");
+  std::string plain = fmt::format("{}{}", text.starts_with('-') ? "-" : "", join(groups, ""));
+  if (end < text.size()) plain.append(1, '.').append(text, end + 1);
+  return plain;
 }
 
 }  // namespace
