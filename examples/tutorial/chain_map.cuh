@@ -1,4 +1,4 @@
-// A hash table of 256 chains, for integer keys. docs/adding.md builds it step by step.
+// A hash table of 256 chains, for 32- and 64-bit integer keys. docs/adding.md builds it step by step.
 //
 // A writer holds its chain's lock, and a reader holds none. An update takes effect at the one store that links or
 // unlinks its node, which releases; every link is read with an acquire. A node's pair never changes, and an unlinked
@@ -6,7 +6,6 @@
 // lock's holder, which is running.
 #pragma once
 
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 
@@ -34,7 +33,7 @@ class lock_guard {
   std::uint32_t* lock_;
 };
 
-template <std::integral Key, class Value, class Backend, class Compare>
+template <slabkit::word Key, class Value, class Backend, class Compare>
 class chain_core {
  public:
   using backend_type = Backend;
@@ -111,7 +110,7 @@ class chain_core {
     auto* added = static_cast<node*>(call.allocate(sizeof(node)));
     if (added == nullptr) return status::out_of_memory;
     link* head = &chain_of(key).head;
-    added->key = key;
+    Backend::store(&added->key, key, relaxed{});
     added->value = value;
     Backend::store(&added->next, Backend::load(head, relaxed{}), relaxed{});
     Backend::store(head, reinterpret_cast<link>(added), release{});
@@ -129,7 +128,7 @@ class chain_core {
   [[nodiscard]] SLABKIT_HD match search(const Key& key) const {
     for (link* from = &chain_of(key).head;;) {
       node* at = follow(from);
-      if (at == nullptr || at->key == key) return {from, at};
+      if (at == nullptr || Backend::load(&at->key, relaxed{}) == key) return {from, at};
       from = &at->next;
     }
   }
