@@ -1,5 +1,5 @@
 # One line a structure or tuned variant. cmake/register.cmake describes the arguments.
-set(slab_paths split split_index merge merge_index merge_unposted lost_lock shared_lock rescan step_right restart)
+set(slab_paths split split_index split_many_ways merge merge_index merge_unposted lost_lock shared_lock rescan step_right restart)
 list(TRANSFORM slab_paths PREPEND slab_map.)
 slabkit_register(slab_map slabkit/structures/slab_map.cuh "slabkit::slab_map<Key, Value, Backend, Compare>"
                  TINY "slabkit::slab_map<Key, Value, Backend, Compare, slabkit::tiny_slabs>"

@@ -99,7 +99,7 @@ class insertion_job {
 
   /// The size of `insertion_log::refused`.
   [[nodiscard]] std::size_t refusal_words() const {
-    return has_runs<Core> ? run_order<Core, true>(view_.count).warps() * backend_type::warp_size : order_.warps();
+    return has_runs<Core> ? run_order<Core, false>(view_.count).warps() * backend_type::warp_size : order_.warps();
   }
 
   /// A multimap may give `missed`, a flag for each pair, to learn which found the pool full.

@@ -144,6 +144,10 @@ concept ordered_core = point_core<Core> && has_scan<Core> && has_last_before<Cor
 template <class Core>
 concept has_enter = requires(Core core) { core.enter(); };
 
+/// `approach` is called on that copy just before the pin, so that its loads overlap the pin's.
+template <class Core>
+concept has_approach = requires(Core core) { core.approach(); };
+
 // `copy_ranges(span, slot, end, put)`, if there is one, is how a whole warp answers a bulk `range`. `slab_map` has one.
 
 /// `sample(part, parts)` is a key about that far through the structure, if there is one. It is called pinned, beside

@@ -9,6 +9,7 @@
 #include <cuda/std/utility>
 
 #include <slabkit/kernels/tile.cuh>
+#include <slabkit/structures/core/keys.cuh>
 #include <slabkit/structures/core/status.cuh>
 
 namespace slabkit {
@@ -66,12 +67,35 @@ class key_run {
 
   SLABKIT_INLINE void finish(status outcome) {
     const std::uint32_t current = left_ & (0 - left_);
-    if (outcome == status::inserted) ++changed_;
-    if (outcome == status::present) present_ |= current;
-    if (outcome == status::out_of_memory) refused_ |= current;
-    choose(left_ - current);
+    finish(current, outcome == status::inserted ? current : 0, outcome == status::out_of_memory ? current : 0);
   }
   SLABKIT_INLINE void finish_erasing(bool erased) { finish(erased ? status::inserted : status::absent); }
+
+  // For taking several keys at once. A set of items has a bit for each.
+
+  struct arrays {
+    const Key* keys;
+    const Value* values;
+
+    [[nodiscard]] SLABKIT_INLINE cell<Key> key(int item) const { return cell<Key>::of(keys[item]); }
+    [[nodiscard]] SLABKIT_INLINE Value value([[maybe_unused]] int item) const {
+      if constexpr (std::is_same_v<Value, no_value>)
+        return {};
+      else
+        return values[item];
+    }
+  };
+
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t left() const { return left_; }
+  [[nodiscard]] SLABKIT_INLINE arrays items() const { return {keys_, values_}; }
+
+  /// The `items` that were neither `changed` nor `refused` were already as they should be.
+  SLABKIT_INLINE void finish(std::uint32_t items, std::uint32_t changed, std::uint32_t refused) {
+    changed_ += cuda::std::popcount(changed);
+    refused_ |= refused;
+    present_ |= items & ~changed & ~refused;
+    choose(left_ & ~items);
+  }
 
   /// How many keys have been inserted or erased.
   [[nodiscard]] SLABKIT_INLINE int changed() const { return changed_; }

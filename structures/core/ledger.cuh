@@ -31,8 +31,8 @@ struct ledger {
     if (size == 0 && bytes == 0) return;
     const std::uint32_t home = Backend::home();
     shard& mine = shards[(home + (home / 64)) % shard_count];
-    if (size != 0) Backend::fetch_add(&mine.size, size, relaxed{});
-    if (bytes != 0) Backend::fetch_add(&mine.bytes, bytes, relaxed{});
+    if (size != 0) Backend::post_add(&mine.size, size, relaxed{});
+    if (bytes != 0) Backend::post_add(&mine.bytes, bytes, relaxed{});
   }
 
   template <backend Backend>

@@ -49,8 +49,8 @@ struct operations {
   /// Calls `ask(queries)` under one pin.
   template <class Ask>
   SLABKIT_INLINE auto read(lanes_type lanes, Ask ask) const {
-    call_type call(lanes, pool);
-    return ask(queries<pinned_core<Core>>({entered(), &call}, order));
+    visit pinned(*this, lanes);
+    return ask(queries<pinned_core<Core>>({pinned.core, &pinned.call}, order));
   }
 
   [[nodiscard]] SLABKIT_INLINE insertion<mapped_type> insert(lanes_type lanes, const key_type& key,
@@ -83,9 +83,9 @@ struct operations {
   }
 
   [[nodiscard]] SLABKIT_INLINE cuda::std::optional<mapped_type> erase(lanes_type lanes, const key_type& key) const {
-    call_type call(lanes, pool);
-    const cuda::std::optional<mapped_type> removed = entered().erase(call, key);
-    call.settle(*books, removed ? -1 : 0);
+    visit pinned(*this, lanes);
+    const cuda::std::optional<mapped_type> removed = pinned.core.erase(pinned.call, key);
+    pinned.call.settle(*books, removed ? -1 : 0);
     return removed;
   }
 
@@ -93,10 +93,10 @@ struct operations {
   SLABKIT_INLINE void insert_run(lanes_type lanes, auto& work) const {
     for (int attempt = 0;; ++attempt) {
       {
-        call_type call(lanes, pool);
+        visit pinned(*this, lanes);
         const int before = work.changed();
-        entered().insert_run(call, work);
-        call.settle(*books, work.changed() - before);
+        pinned.core.insert_run(pinned.call, work);
+        pinned.call.settle(*books, work.changed() - before);
       }
       if (!may_retry(lanes, lanes.any(work.refused() != 0) ? status::out_of_memory : status::inserted, attempt)) return;
       work.retry_refused();
@@ -104,9 +104,9 @@ struct operations {
   }
 
   SLABKIT_INLINE void erase_run(lanes_type lanes, auto& work) const {
-    call_type call(lanes, pool);
-    entered().erase_run(call, work);
-    call.settle(*books, -work.changed());
+    visit pinned(*this, lanes);
+    pinned.core.erase_run(pinned.call, work);
+    pinned.call.settle(*books, -work.changed());
   }
 
   /// The first of `count` stamps that nobody else will get. Not collective.
@@ -115,25 +115,34 @@ struct operations {
   }
 
  private:
-  [[nodiscard]] SLABKIT_INLINE Core entered() const {
-    Core copy = core;
-    if constexpr (has_enter<Core>) copy.enter();
-    return copy;
-  }
+  /// A thread's own copy of the core, and its pin.
+  struct visit {
+    Core core;
+    call_type call;
+
+    SLABKIT_INLINE visit(const operations& ops, lanes_type lanes) : core(approached(ops.core)), call(lanes, ops.pool) {
+      if constexpr (has_enter<Core>) core.enter();
+    }
+
+    SLABKIT_INLINE static Core approached(Core copy) {
+      if constexpr (has_approach<Core>) copy.approach();
+      return copy;
+    }
+  };
 
   [[nodiscard]] SLABKIT_INLINE insertion<mapped_type> insert_once(lanes_type lanes, const key_type& key,
                                                                   const mapped_type& value) const {
-    call_type call(lanes, pool);
-    const insertion<mapped_type> result = entered().insert(call, key, value);
-    call.settle(*books, result.status == status::inserted ? 1 : 0);
+    visit pinned(*this, lanes);
+    const insertion<mapped_type> result = pinned.core.insert(pinned.call, key, value);
+    pinned.call.settle(*books, result.status == status::inserted ? 1 : 0);
     return result;
   }
 
   template <class Change>
   [[nodiscard]] SLABKIT_INLINE status update_once(lanes_type lanes, const key_type& key, Change change) const {
-    call_type call(lanes, pool);
-    const status result = entered().update(call, key, change);
-    call.settle(*books, 0);
+    visit pinned(*this, lanes);
+    const status result = pinned.core.update(pinned.call, key, change);
+    pinned.call.settle(*books, 0);
     return result;
   }
 

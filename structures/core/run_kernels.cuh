@@ -23,17 +23,18 @@ class run_order {
   explicit run_order(std::size_t count, int longest = run_type::longest)
       : length_(static_cast<int>(std::clamp<std::size_t>(
             backend_type::on_host ? count / 64 : ceil_div(count, backend_type::resident_threads() / 4), 1, longest))),
-        warps_(ceil_div(count, std::size_t{backend_type::warp_size} * length_)) {}
+        share_(length_ == 1 && !Sorted ? thin_share(count) : backend_type::warp_size * length_),
+        warps_(ceil_div(count, share_)) {}
 
   [[nodiscard]] std::size_t warps() const { return warps_; }
 
   /// The items of the lane's run that are `wanted`.
   [[nodiscard]] SLABKIT_INLINE std::uint32_t select(tile<backend_type> warp, std::size_t index, auto wanted) const {
-    const std::size_t first = index * backend_type::warp_size * length_;
+    const std::size_t first = index * share_;
     const int offset = warp.lane() * length_;
     std::uint32_t chosen = 0;
     for (int step = 0; step < length_ * backend_type::warp_size; step += backend_type::warp_size) {
-      const bool vote = wanted(first + step + warp.lane());  // The warp reads side by side.
+      const bool vote = wanted(warp.lane() < share_ ? first + step + warp.lane() : no_item);  // Reads are side by side.
       if constexpr (Sorted) {
         const std::uint64_t votes = warp.ballot(vote);
         if (step > offset - 32 && step < offset + 32)
@@ -47,13 +48,22 @@ class run_order {
 
   template <class Batch>
   [[nodiscard]] SLABKIT_INLINE run_type run(const Batch& batch, std::size_t index, std::uint32_t chosen) const {
-    const std::size_t own = (index * backend_type::warp_size * length_) + (Sorted ? backend_type::lane() * length_ : 0);
+    const std::size_t own = (index * share_) + (Sorted ? backend_type::lane() * length_ : 0);
     const std::size_t first = own < batch.count ? own : 0;
     return {batch.keys + first, batch.values == nullptr ? nullptr : batch.values + first, chosen};
   }
 
  private:
+  static constexpr std::size_t no_item = ~std::size_t{0};
+
+  /// A warp's time is that of every path that any of its lanes takes. So a small batch is spread over many warps.
+  static int thin_share(std::size_t count) {
+    const std::size_t warps = backend_type::on_host ? 4 : backend_type::resident_threads() / 128;
+    return static_cast<int>(std::clamp<std::size_t>(ceil_div(count, warps), 1, backend_type::warp_size));
+  }
+
   int length_;
+  int share_;  ///< The items of one warp.
   std::size_t warps_;
 };
 

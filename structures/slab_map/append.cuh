@@ -148,10 +148,9 @@ class appender {
 
     const int count = cuda::std::popcount(kept);
     leaf& slab = tree_.template get<leaf>(slabs_[number]);
-    slab.fill(count, [&](int slot) -> typename leaf::entry {
-      std::uint32_t rest = kept;
-      for (int i = 0; count < share && i < slot; ++i) rest &= rest - 1;
-      const std::size_t pair = first + (count < share ? cuda::std::countr_zero(rest) : slot);
+    slab.template fill<sweep::up, true>(0, count, [&](int /*slot*/) -> typename leaf::entry {
+      const std::size_t pair = first + (kept != 0 ? cuda::std::countr_zero(kept) : 0);
+      kept &= kept - 1;
       if constexpr (leaf::has_items)
         return {cell<key_type>::of(keys_[pair]), Tree::item_of(values_[pair])};
       else

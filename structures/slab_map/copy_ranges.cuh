@@ -90,7 +90,7 @@ template <class Tree, class Until>
 SLABKIT_INLINE int note_leaves(const Tree& tree, const Until& until, int room, sighting<typename Tree::key_type>& sight,
                                stretch& own, versions& seen) {
   using leaf = typename Tree::leaf;
-  auto high = Tree::template reads_whole<leaf> ? sight.last : tree.template get<leaf>(sight.at).key(leaf::high);
+  auto high = tree.template get<leaf>(sight.at).key(leaf::high);
   int before = 0;
   SLABKIT_UNROLL
   for (int i = 0; i < stretch::most_leaves; ++i) {
@@ -162,7 +162,6 @@ SLABKIT_INLINE bool copy_ranges(const Tree& tree, const Span& span, std::size_t&
     if (!more) continue;
     sight.at = sight.seen.next();
     sight.seen = tree.template get<leaf>(sight.at).observe();
-    sight.last = tree.template get<leaf>(sight.at).key(leaf::high);
   }
   return !failed;
 }

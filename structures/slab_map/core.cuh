@@ -37,6 +37,7 @@ class core {
       : tree_(root, pool.base(), compare), pool_(pool) {}
 
   SLABKIT_HD void set_up() const { tree_.set_up(); }
+  SLABKIT_INLINE void approach() { tree_.approach(); }
   SLABKIT_INLINE void enter() { tree_.enter(); }
   [[nodiscard]] shortcut_state* shortcut_words() const { return tree_.shortcut_words(); }
 

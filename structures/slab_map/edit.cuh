@@ -5,11 +5,12 @@
 #include <slabkit/structures/core/key_run.cuh>
 #include <slabkit/structures/slab_map/crew.cuh>
 #include <slabkit/structures/slab_map/merge.cuh>
+#include <slabkit/structures/slab_map/runs.cuh>
 
 namespace slabkit::detail::slabs {
 
-/// Finishes the keys of `work` that are absent. For the rest it locks the leaf, and calls `edit(crew, leaf, sighting)`
-/// on all lanes, which finishes keys and unlocks.
+/// Finishes the keys of `work` that are absent. For the rest, and for any of a sorted run, it locks the leaf and calls
+/// `edit(crew, leaf, sighting)` on all lanes, which finishes keys and unlocks.
 template <class Tree, class Work, class Edit>
 SLABKIT_INLINE void edit_present(const Tree& tree, tile<typename Tree::backend_type> lanes, Work& work, Edit edit) {
   using leaf = typename Tree::leaf;
@@ -21,7 +22,8 @@ SLABKIT_INLINE void edit_present(const Tree& tree, tile<typename Tree::backend_t
     bool absent = false;
     if (!work.empty()) {
       sight = tree.template seek_key<leaf, Work::is_single>(0, work.key());
-      ready = sight.outcome == verdict::here && tree.holds(sight, work.key());
+      ready = sight.outcome == verdict::here && (Work::is_sorted_run || sight.exact);
+      if (Work::is_single && ready) work.found(Tree::value_of(tree.template get<leaf>(sight.at).item(sight.rank - 1)));
       absent = sight.outcome == verdict::here && !ready && tree.template get<leaf>(sight.at).unchanged(sight.seen);
       if (absent) work.finish(status::absent);
     }
@@ -35,42 +37,54 @@ SLABKIT_INLINE void edit_present(const Tree& tree, tile<typename Tree::backend_t
   }
 }
 
+/// Collective. Finishes the keys that a crew erases, and gives their slots. A key that two members have waits for the
+/// next round.
+template <class Tree, class Crew, class Work>
+SLABKIT_INLINE std::uint32_t strike(const Tree& tree, const Crew& team, const sighting<typename Tree::key_type>& sight,
+                                    Work& work) {
+  if constexpr (Work::is_sorted_run) {
+    const bool runs = team.joined() && team.alone();
+    const findings run = survey<false>(tree, runs, sight, work);
+    if (runs) work.finish(run.met, run.changed, 0);
+    if (runs) return run.places;
+  }
+  if (!team.joined()) return 0;
+  std::uint32_t gone = 0;
+  const bool hit = sight.exact;
+  if (team.is_first_with(hit ? sight.rank : 0) || !hit) {
+    gone = hit ? 1U << (sight.rank - 1) : 0;
+    work.finish_erasing(hit);
+  }
+  return team.unite(gone);
+}
+
 template <class Tree, class Work>
 SLABKIT_INLINE void erase(const Tree& tree, context<typename Tree::backend_type>& call, Work& work) {
   using leaf = typename Tree::leaf;
-  edit_present(tree, call.lanes, work, [&](const auto& team, leaf& slab, const auto& first) {
-    int count = first.seen.count();
-    const bool defers = !Work::is_single && !Work::is_sorted_run && can_shift_together<leaf>(call.lanes, team);
-    shift<leaf> deferred{};
-    team.take_turns(count, [&] {
-      auto sight = first;
-      for (int step = 0; step < (Work::is_sorted_run ? Tree::keys_a_turn : 1) && !work.empty(); ++step) {
-        if (step > 0 || !team.leads())
-          sight = tree.template look_again<leaf>(first.at, 0, count, tree.after(work.key()));
-        const bool hit = tree.holds(sight, work.key());
-        if (!hit && Work::is_sorted_run && sight.rank == count && is_past(tree, slab, first.seen, work.key())) break;
-        if (hit && Work::is_single) work.found(Tree::value_of(slab.template item<true>(sight.rank - 1)));
-        if (hit && defers) deferred = {first.at, sight.rank - 1, count, {}};
-        if (hit && !defers) slab.remove(sight.rank - 1, count);
-        count -= hit ? 1 : 0;
-        work.finish_erasing(hit);
-      }
-    });
-    if (defers) shift_together<false>(tree, deferred);
-    team.unlock(first.seen.revised(count, first.seen.next()));
+  edit_present(tree, call.lanes, work, [&](const auto& team, leaf& slab, const auto& sight) {
+    const auto key = cell<typename Tree::key_type>::of(work.key());
+    const int before = sight.seen.count();
+    const std::uint32_t gone = strike(tree, team, sight, work);
+    call.lanes.sync();
+    if (!Work::is_single && !Work::is_sorted_run && can_shift_together<leaf>(call.lanes, team))
+      shift_together<false>(tree, shift<leaf>{gone != 0 ? sight.at : 0, sight.rank - 1, before, {}});
+    else if (team.leads())
+      slab.remove(gone, before);
+    const int count = before - cuda::std::popcount(gone);
+    call.lanes.sync();
+    team.unlock(sight.seen.revised(count, sight.seen.next()));
 
-    const bool left_sparse = count == 0 || (count <= sparse_count<leaf> && first.seen.count() > sparse_count<leaf>);
-    if (team.leads() && left_sparse) call.add_bytes(tidy(tree, call.pool(), first.last));
+    const bool left_sparse = count == 0 || (count <= sparse_count<leaf> && before > sparse_count<leaf>);
+    if (team.leads() && gone != 0 && left_sparse) call.add_bytes(tidy(tree, call.pool(), key));
   });
 }
 
 template <class Tree, class Change>
 SLABKIT_INLINE status update(const Tree& tree, tile<typename Tree::backend_type> lanes,
                              const typename Tree::key_type& key, Change change) {
-  single_key<typename Tree::key_type, no_value> work(key, {});
+  single_key<typename Tree::key_type, typename Tree::mapped_type> work(key, Tree::value_of({}));
   edit_present(tree, lanes, work, [&](const auto& team, typename Tree::leaf& slab, const auto& sight) {
-    no_value nothing;
-    team.take_turns(nothing, [&] {
+    team.take_turns([&] {
       slab.set_item(sight.rank - 1, Tree::item_of(change(Tree::value_of(slab.template item<true>(sight.rank - 1)))));
     });
     team.unlock(sight.seen.revised(sight.seen.count(), sight.seen.next()));

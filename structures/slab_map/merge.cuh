@@ -49,12 +49,12 @@ SLABKIT_INLINE void absorb(const Tree& tree, int level, const observed<typename 
   for (int i = 0; i < right.seen.count(); ++i) left.slab.set(left.seen.count() + i, right.slab.get(i));
   left.slab.set_key(Slab::high, right.slab.template key<true>(Slab::high));
   if (posted)
-    parent.slab.remove(slot, parent.seen.count());
+    parent.slab.remove(1U << slot, parent.seen.count());
   else
     Tree::backend_type::reached("slab_map.merge_unposted");
 
   right.slab.set_control(right.seen.killed());
-  if (Tree::plain_order && level > 0) shortcuts<typename Tree::backend_type>::invalidate(*tree.shortcut_words());
+  if (Tree::plain_order && level > 0) Tree::shortcut_table::invalidate(*tree.shortcut_words());
   Tree::backend_type::fence(release{});  // One release for both unlocks.
   left.slab.set_control(left.seen.revised(left.seen.count() + right.seen.count(), right.seen.next()));
   parent.slab.set_control(parent.seen.revised(parent.seen.count() - (posted ? 1 : 0), parent.seen.next()));

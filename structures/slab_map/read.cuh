@@ -16,11 +16,10 @@ SLABKIT_INLINE cuda::std::optional<typename Tree::mapped_type> find(const Tree& 
     const auto sight = tree.template seek_key<leaf, Shared>(0, key);
     if (sight.outcome == verdict::busy) continue;
     const leaf& slab = tree.template get<leaf>(sight.at);
-    const bool hit = tree.holds(sight, key);
     cell<typename Tree::item_type> value{};
-    if (hit) value = slab.item(sight.rank - 1);
+    if (sight.exact) value = slab.item(sight.rank - 1);
     if (slab.unchanged(sight.seen)) {
-      if (hit) return Tree::value_of(value);
+      if (sight.exact) return Tree::value_of(value);
       return {};
     }
     Tree::backend_type::reached("slab_map.reread");

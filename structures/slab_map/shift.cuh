@@ -11,7 +11,7 @@
 
 namespace slabkit::detail::slabs {
 
-/// What `slab::insert` or `slab::remove` would be given, for a slab that the lane has locked.
+/// One entry to put into, or take out of, a slab that the lane has locked.
 template <class Slab>
 struct shift {
   handle at;  ///< Zero if the lane has none.
@@ -20,13 +20,17 @@ struct shift {
   typename Slab::entry added;
 };
 
+/// With fewer, each lane is done sooner by itself.
+inline constexpr int fewest_shifts = 12;
+
 /// Whether these lanes, each with a slab of its own, should leave their shifts to `shift_together`.
 template <class Slab, class Crew, class Backend>
 SLABKIT_INLINE bool can_shift_together(tile<Backend> lanes, const Crew& team) {
-  return Slab::is_one_line && Backend::warp_size == 32 && lanes.size() == 32 && !team.shared();
+  return Slab::is_one_line && Backend::warp_size == 32 && lanes.size() == 32 && !team.shared() &&
+         lane_count(lanes.ballot(team.joined())) >= fewest_shifts;
 }
 
-/// Comes between the crews' turns and their unlocking.
+/// Comes just before the crews unlock.
 template <bool Inserting, class Slab, class Tree>
 SLABKIT_INLINE void shift_together([[maybe_unused]] const Tree& tree, [[maybe_unused]] const shift<Slab>& own) {
   using backend_type = typename Tree::backend_type;

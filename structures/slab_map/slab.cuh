@@ -66,6 +66,18 @@ constexpr int fitting_slots() {
   return slots;
 }
 
+/// `?:` on two objects chooses between their addresses, and so keeps both out of registers.
+template <class T>
+SLABKIT_INLINE T either(bool first, const T& a, const T& b) {
+  const cell<T> one = cell<T>::of(a);
+  cell<T> chosen = cell<T>::of(b);
+  SLABKIT_UNROLL
+  for (int i = 0; i < cell<T>::size; ++i) chosen.words[i] = first ? +one.words[i] : +chosen.words[i];
+  return chosen.value();
+}
+
+enum class sweep : std::uint8_t { up, down };
+
 /// Sorted keys in [low, high), each with an item: a value in a leaf, and a child's handle in the index.
 /// The first slab of a level has no low bound, and the last no high one. Only `tree` knows when each access is safe.
 template <class Backend, class Key, class Item, int Slots>
@@ -105,11 +117,14 @@ class alignas(line_bytes) slab {
     return Backend::load(&control_, relaxed{}) == seen.bits();
   }
 
-  /// Success also shows that the slab is `unchanged`, so it has nothing new to acquire.
-  [[nodiscard]] SLABKIT_INLINE bool try_lock(control seen) {
+  /// Locks the slab if it is still as `seen`, and gives the word that it had. Success also shows that the slab is
+  /// `unchanged`, so it has nothing new to acquire.
+  [[nodiscard]] SLABKIT_INLINE control bid(control seen) {
     std::uint64_t expected = seen.bits();
-    return Backend::compare_exchange(&control_, expected, seen.with_lock().bits(), relaxed{});
+    Backend::compare_exchange(&control_, expected, seen.with_lock().bits(), relaxed{});
+    return control(expected);
   }
+  [[nodiscard]] SLABKIT_INLINE bool try_lock(control seen) { return bid(seen).bits() == seen.bits(); }
 
   /// Between taking a lock and the first write: whoever reads a write then sees the lock.
   SLABKIT_INLINE static void begin_writing() { Backend::fence(release{}); }
@@ -128,10 +143,14 @@ class alignas(line_bytes) slab {
     return items_.template get<Hint>(slot);
   }
 
-  /// From slot `first` on, which is a multiple of `Count`.
+  /// From slot `first` on, which is a multiple of `Count`, and at least as far as `to`.
+  template <bool Hint, int Count>
+  SLABKIT_INLINE void read_keys(int first, cell<Key> (&out)[Count], int to) const {
+    keys_.template read<Hint>(first, out, first, to);
+  }
   template <bool Hint, int Count>
   SLABKIT_INLINE void read_keys(int first, cell<Key> (&out)[Count]) const {
-    keys_.template read<Hint>(first, out, first, first + Count);
+    read_keys<Hint>(first, out, first + Count);
   }
   template <int Count>
   SLABKIT_INLINE void read_items(int first, cell<Item> (&out)[Count]) const {
@@ -151,30 +170,46 @@ class alignas(line_bytes) slab {
     set_item(slot, to.item);
   }
 
-  /// Moves the entries [slot, count) up by one, and puts `added` before them.
-  SLABKIT_INLINE void insert(int slot, int count, const entry& added) {
-    entry carried = added;
+  /// Gives the slots [from, to) the entries `entry_at(slot)`. That is called for whole groups of slots, from the last
+  /// slot down or from the first up, and may read any slot that is yet to come. What it gives for a slot below `from`
+  /// must be what the slot holds, and for one from `to` on may be written too. Only a `Fresh` slab loses its bounds.
+  template <sweep Sweep, bool Fresh = false>
+  SLABKIT_INLINE void fill(int from, int to, auto entry_at) {
+    if (from >= to) return;
+    if (Fresh && is_one_line) to = Slots;  // L2 would otherwise fetch the rest of a sector from memory.
+    constexpr bool down = Sweep == sweep::down;
     SLABKIT_ROLLED
-    for (int first = slot / stride * stride; first <= count; first += stride) {
-      group moved = read(first, slot, count + 1);
+    for (int first = stride >= Slots ? 0 : (down ? to - 1 : from) / stride * stride;;
+         first += down ? -stride : stride) {
+      cell<Key> keys[stride]{};
+      cell<Item> items[stride]{};
       SLABKIT_UNROLL
-      for (int i = 0; i < stride; ++i) moved.swap_if(first + i >= slot && first + i < Slots, i, carried);
-      write(first, moved, slot, count + 1);
+      for (int step = 0; step < stride; ++step) {
+        const int i = down ? stride - 1 - step : step;
+        if (first + i < Slots) {
+          const entry next = entry_at(first + i);
+          keys[i] = next.key;
+          items[i] = next.item;
+        } else if (!Fresh && first + i <= high) {
+          keys[i] = key<true>(first + i);
+        }
+      }
+      keys_.write(first, keys, from, to);
+      items_.write(first, items, from, to);
+      if (stride >= Slots || (down ? first <= from : first + stride >= to)) break;
     }
   }
 
-  /// Moves the entries after `slot` down by one. The last slot keeps what it held, for searches that have not seen
-  /// this.
-  SLABKIT_INLINE void remove(int slot, int count) {
-    if (slot + 1 == count) return;
-    entry carried = get(count - 1);
-    SLABKIT_ROLLED
-    for (int first = (count - 2) / stride * stride; first + stride > slot; first -= stride) {
-      group moved = read(first, slot, count - 1);
-      SLABKIT_UNROLL
-      for (int i = stride - 1; i >= 0; --i) moved.swap_if(first + i >= slot && first + i < count - 1, i, carried);
-      write(first, moved, slot, count - 1);
-    }
+  /// Closes up the slots that have a bit in `gone`.
+  SLABKIT_INLINE void remove(std::uint32_t gone, int count) {
+    const int from = cuda::std::countr_zero(gone);
+    if (from >= count) return;
+    std::uint32_t kept = ((1U << count) - 1) & ~gone & (~0U << (stride >= Slots ? 0 : from / stride * stride));
+    fill<sweep::up>(from, count - cuda::std::popcount(gone), [&](int slot) {
+      const int origin = kept != 0 ? cuda::std::countr_zero(kept) : slot;
+      kept &= kept - 1;
+      return get(origin);
+    });
   }
 
   /// Whether the slab is eight parts of four words: the keys with the bounds, and then the items with the control word.
@@ -192,57 +227,10 @@ class alignas(line_bytes) slab {
     set_item(13, {{given.words[1]}});
   }
 
-  /// Fills a new slab with `entry_at(i)` for each `i` below `count`. It may overwrite the bounds.
-  SLABKIT_INLINE void fill(int count, auto entry_at) {
-    SLABKIT_ROLLED
-    for (int first = 0; first < count; first += stride) {
-      group given;
-      SLABKIT_UNROLL
-      for (int i = 0; i < stride; ++i) {
-        const entry next = entry_at(first + i < count ? first + i : first);
-        given.keys[i] = next.key;
-        given.items[i] = next.item;
-      }
-      write(first, given, 0, count);
-    }
-  }
+  /// How many entries move at a time: few enough to stay in registers, and enough to fill chunks.
+  static constexpr int stride = sizeof(entry) <= 8 && Slots > 8 ? 16 : sizeof(entry) <= 16 ? 4 : 2;
 
  private:
-  /// How many entries move at a time: few enough to stay in registers, and enough to fill chunks.
-  static constexpr int stride = sizeof(entry) <= 8 && Slots > 8 ? 8 : sizeof(entry) <= 16 ? 4 : 2;
-
-  struct group {
-    cell<Key> keys[stride];
-    cell<Item> items[stride];
-
-    SLABKIT_INLINE void swap_if(bool wanted, int i, entry& other) {
-      select(wanted, keys[i], other.key);
-      select(wanted, items[i], other.item);
-    }
-
-    template <class T>
-    SLABKIT_INLINE static void select(bool swap, cell<T>& a, cell<T>& b) {
-      SLABKIT_UNROLL
-      for (int i = 0; i < cell<T>::size; ++i) {
-        const auto was = a.words[i];
-        a.words[i] = swap ? b.words[i] : was;
-        b.words[i] = swap ? was : b.words[i];
-      }
-    }
-  };
-
-  [[nodiscard]] SLABKIT_INLINE group read(int first, int from, int to) const {
-    group got{};
-    keys_.template read<true>(first, got.keys, from, to);
-    items_.template read<true>(first, got.items, from, to);
-    return got;
-  }
-
-  SLABKIT_INLINE void write(int first, const group& given, int from, int to) {
-    keys_.write(first, given.keys, from, to);
-    items_.write(first, given.items, from, to);
-  }
-
   column<Backend, Key, key_cells> keys_;
   alignas(16) [[no_unique_address]] std::conditional_t<has_items, column<Backend, Item, Slots>,
                                                        no_column<Backend, Item>> items_;

@@ -5,9 +5,10 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <slabkit/kernels/backend.cuh>
+#include <slabkit/kernels/tile.cuh>
 #include <slabkit/structures/core/keys.cuh>
 #include <slabkit/structures/core/position.cuh>
+#include <slabkit/structures/slab_map/compare.cuh>
 #include <slabkit/structures/slab_map/shortcuts.cuh>
 #include <slabkit/structures/slab_map/slab.cuh>
 
@@ -24,22 +25,31 @@ enum class verdict : std::uint8_t {
 template <class Key>
 struct sighting {
   handle at;
+  handle above;  ///< The index slab that led here, if there was one.
   control seen;
   verdict outcome;
   bool lost;       ///< Whether the index led so far short of the slab that it must lack an entry for it.
+  bool exact;      ///< After `seek_key`, whether the last entry before the position has that key.
   bool has_last;   ///< Whether `last` is the key of an entry.
   int rank;        ///< How many entries lie before the position. An index slab's first entry always does.
-  cell<Key> last;  ///< The key of the last of those, or else the slab's low bound if it has one.
+  cell<Key> last;  ///< The key of the last of those, or else the slab's low bound if it has one. Not if `hurried`.
 };
 
-/// A position for which a look reads all of a slab's keys at once, if `reads_whole`: more requests, but one trip.
+/// A position for which a look reads all of a slab's keys at once, if `reads_whole`.
 template <class Position>
-struct hurried : Position {};
+struct hurried : Position {
+  static constexpr bool is_hurried = true;
+};
+
+/// The position just after a key, for a look that also says whether the key is there.
+template <class Key, class Compare>
+struct wanted_key : hurried<just_after<Key, Compare>> {
+  /// For a key that is before the position.
+  [[nodiscard]] SLABKIT_INLINE bool matches(const Key& other) const { return !this->compare(other, this->key); }
+};
 
 template <class Position>
-inline constexpr bool is_hurried = false;
-template <class Position>
-inline constexpr bool is_hurried<hurried<Position>> = true;
+concept is_hurried = Position::is_hurried;
 
 template <class Key, class Value, class Backend, class Compare, class Tuning>
 class tree {
@@ -55,9 +65,9 @@ class tree {
   using item_type = std::conditional_t<sizeof(Value) == sizeof(handle), handle, Value>;
   using leaf = slab<Backend, Key, item_type, slots_for<item_type>>;
   using index = slab<Backend, Key, handle, slots_for<handle>>;
+  using shortcut_table = shortcuts<Backend, Tuning>;
   static constexpr bool one_type = std::is_same_v<leaf, index>;
   static constexpr int levels = Tuning::levels;
-  static constexpr int keys_a_turn = Backend::warp_size == 1 ? 32 : Tuning::keys_a_turn;
   static_assert(levels >= 2 && levels <= 16, "slabkit: a slab map has from 2 to 16 levels");
 
   /// Whether the order is the library's own, which can be applied to torn keys and cut into buckets.
@@ -84,8 +94,11 @@ class tree {
     }
   }
 
+  SLABKIT_INLINE void approach() {
+    if constexpr (plain_order) shortcuts_ = shortcut_table(state_->shortcut_words);
+  }
   SLABKIT_INLINE void enter() {
-    if constexpr (plain_order) shortcuts_ = shortcuts<Backend>(state_->shortcut_words);
+    if constexpr (plain_order) shortcuts_.enter(state_->shortcut_words);
   }
 
   [[nodiscard]] SLABKIT_INLINE shortcut_state* shortcut_words() const { return &state_->shortcut_words; }
@@ -122,17 +135,23 @@ class tree {
   }
   SLABKIT_INLINE void raise_to(int level) const { Backend::fetch_max(&state_->height, level, relaxed{}); }
 
-  /// Looks at the slab of `level` that covers `position`, and gives `here` or `busy`. The search sets out for `guide`.
+  /// Looks at the slab of `level` that covers `position`, and gives `here` or `busy`. The search sets out for `guide`,
+  /// or from `near`, which is a slab of that level that the caller has come across while pinned.
   template <class Slab, class Position, class Guide>
-  [[nodiscard]] SLABKIT_INLINE sighting<Key> seek(int level, const Position& position, const Guide& guide) const {
-    for (cursor at = start(level, guide);;) {
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> seek(int level, const Position& position, const Guide& guide,
+                                                  handle near = 0) const {
+    cursor at = near != 0 ? cursor{near, level, cursor::from_new_entry, 3} : start(level, guide);
+    handle above = 0;
+    for (auto together = tile<Backend>::active();; together = tile<Backend>::alone()) {
+      while (at.level > level) above = descend(at, level, position, guide);
+      together.sync();  // Lanes that took a longer way would otherwise wait for their slabs after the rest.
       sighting<Key> sight{};
-      if (descend(at, level, position, guide, sight)) {
+      do {
         sight = look<Slab>(at.slab, level, position);
-        sight.lost = at.restarts > cursor::from_root;
-        if (sight.outcome == verdict::here || sight.outcome == verdict::busy) return sight;
-        if (step_right(at, sight)) continue;
-      }
+      } while (step_right(at, sight));
+      sight.above = above;
+      sight.lost = at.restarts > cursor::from_root;
+      if (sight.outcome == verdict::here || sight.outcome == verdict::busy) return sight;
       at = restart(at, level, guide, sight.outcome);
     }
   }
@@ -143,25 +162,13 @@ class tree {
   }
 
   /// Seeks the position just after `key`. With `Shared` it calls one copy of the code: a kernel whose branches each had
-  /// their own would overflow the instruction cache.
+  /// their own would overflow the instruction cache, and lanes from different branches tend to meet there.
   template <class Slab, bool Shared>
-  [[nodiscard]] SLABKIT_INLINE sighting<Key> seek_key(int level, const Key& key) const {
-    if constexpr (Shared)
-      return shared_seek<Slab>(*this, level, key);
-    else
-      return seek<Slab>(level, after(key));
-  }
-
-  /// Looks for `position` in a slab that the caller has locked or made, which now has `count` entries.
-  template <class Slab, class Position>
-  [[nodiscard]] SLABKIT_INLINE sighting<Key> look_again(handle at, int level, int count,
-                                                        const Position& position) const {
-    sighting<Key> sight{at, control::of(count, 0), verdict::here, false, false, level > 0 ? 1 : 0, {}};
-    bisect<true, false>(get<Slab>(at), position, sight);
-    if (!sight.has_last && level > 0 && at != first_of(level)) {
-      sight.last = get<Slab>(at).template key<true>(0);
-      sight.has_last = true;
-    }
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> seek_key(int level, const Key& key, handle near = 0) const {
+    if constexpr (Shared) return shared_seek<Slab>(*this, level, key, near);
+    sighting<Key> sight = seek<Slab>(level, wanted_key<Key, Compare>{{after(key)}}, after(key), near);
+    if (!reads_whole<Slab>)
+      sight.exact = sight.has_last && sight.outcome == verdict::here && !compare_(sight.last.value(), key);
     return sight;
   }
 
@@ -176,11 +183,8 @@ class tree {
   template <class Slab, bool Hint = false, class Position>
   [[nodiscard]] SLABKIT_INLINE sighting<Key> look_since(handle at, int level, control seen,
                                                         const Position& position) const {
-    const Slab& slab = get<Slab>(at);
     if constexpr (is_hurried<Position> && reads_whole<Slab>) {
-      cell<Key> keys[Slab::key_cells];
-      slab.template read_keys<false>(0, keys);
-      sighting<Key> whole = judge<Slab>(at, level, seen, keys, position);
+      sighting<Key> whole = judge<Slab>(at, level, seen, compare_all<false, Backend>(get<Slab>(at), position));
       if (seen.locked()) whole.outcome = verdict::busy;
       return whole;
     } else {
@@ -192,10 +196,10 @@ class tree {
   [[nodiscard]] SLABKIT_INLINE sighting<Key> look_by_bisection(handle at, int level, control seen,
                                                                const Position& position) const {
     const Slab& slab = get<Slab>(at);
-    sighting<Key> sight{at, seen, verdict::astray, false, false, level > 0 ? 1 : 0, {}};
+    sighting<Key> sight{at, 0, seen, verdict::astray, false, false, false, level > 0 ? 1 : 0, {}};
     if (sight.seen.dead()) return sight;
     sight.outcome = verdict::busy;
-    if ((!Hint && sight.seen.locked()) || !bisect<Hint, true>(slab, position, sight)) return sight;
+    if ((!Hint && sight.seen.locked()) || !bisect<Hint>(slab, position, sight)) return sight;
 
     // A bound needs reading only if no key stands between it and the position.
     const bool may_be_astray = !sight.has_last && at != first_of(level);
@@ -207,27 +211,27 @@ class tree {
 
     sight.has_last = sight.has_last || (may_be_astray && level > 0);
     sight.outcome = may_be_astray && !position(sight.last.value()) ? verdict::astray : verdict::here;
-    if (may_be_past && position(high.value())) sight = {at, sight.seen, verdict::right, false, false, 0, high};
+    if (may_be_past && position(high.value())) sight.outcome = verdict::right;
     return sight;
-  }
-
-  /// Whether the last entry before a position just after `key` is that of `key` itself.
-  [[nodiscard]] SLABKIT_INLINE bool holds(const sighting<Key>& sight, const Key& key) const {
-    return sight.has_last && !compare_(sight.last.value(), key);
   }
 
  private:
   template <class Position>
   static constexpr bool has_bucket = plain_order && requires(Position position) { position.key; };
 
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t bucket(const Key& key) const {
-    return shortcuts_.bucket(ordinal<Key, Compare>::of(key));
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t bucket(int level, const Key& key) const {
+    return shortcuts_.bucket(level, ordinal<Key, Compare>::of(key));
   }
 
   template <class Slab>
-  SLABKIT_NOINLINE static sighting<Key> shared_seek(tree self, int level, Key key) {
-    return self.seek<Slab>(level, self.after(key));
+  SLABKIT_NOINLINE static sighting<Key> shared_seek(tree self, int level, Key key, handle near) {
+    return self.seek_key<Slab, false>(level, key, near);
   }
+
+  struct before_ordinal {
+    std::uint64_t bound;
+    SLABKIT_INLINE bool operator()(const Key& key) const { return ordinal<Key, Compare>::of(key) < bound; }
+  };
 
   /// How far a search has come.
   struct cursor {
@@ -246,11 +250,11 @@ class tree {
   template <class Guide>
   [[nodiscard]] SLABKIT_INLINE cursor start(int level, [[maybe_unused]] const Guide& guide) const {
     if constexpr (has_bucket<Guide>) {
-      if (shortcuts_.exists()) {
-        shortcut found = shortcuts_.find(bucket(guide.key));
+      if (shortcuts_.exists(level)) {
+        const shortcut found = shortcuts_.find(level, bucket(level, guide.key));
         if (found.slab == 0) return {0, levels, cursor::from_table, 0};
-        Backend::reached("slab_map.shortcut");
-        if (found.level >= level) return {found.slab, found.level, cursor::from_table, 3};
+        Backend::reached(level < 2 ? "slab_map.shortcut" : "slab_map.high_shortcut");
+        return {found.slab, found.level, cursor::from_table, 3};
       }
     }
     return root(level, cursor::from_root);
@@ -268,8 +272,8 @@ class tree {
     Backend::reached("slab_map.restart");
     if constexpr (has_bucket<Guide>) {
       if (at.restarts == cursor::from_table) {
-        const shortcut found = renew_shortcut(*this, bucket(guide.key));
-        if (found.slab != 0 && found.level >= level) return {found.slab, found.level, cursor::from_new_entry, 3};
+        const shortcut found = renew_shortcut(*this, level, bucket(level, guide.key));
+        if (found.slab != 0) return {found.slab, found.level, cursor::from_new_entry, 3};
       }
     }
     if (at.restarts < cursor::from_root) return root(level, cursor::from_root);
@@ -285,37 +289,41 @@ class tree {
     return true;
   }
 
-  /// Follows the index down to `level`, or gives false with the look that failed.
+  /// Goes down one level and gives the slab that it left, or else starts again.
   template <class Position, class Guide>
-  SLABKIT_INLINE bool descend(cursor& at, int level, const Position& position, [[maybe_unused]] const Guide& guide,
-                              sighting<Key>& sight) const {
-    while (at.level > level && at.slab != 0) {
+  SLABKIT_INLINE handle descend(cursor& at, int level, const Position& position, const Guide& guide) const {
+    sighting<Key> sight{};
+    sight.outcome = verdict::astray;
+    for (bool goes_on = at.slab != 0; goes_on;) {
       sight = route(at.slab, at.level, position);
-      if (sight.outcome == verdict::here) {
-        at.slab = get<index>(at.slab).child(sight.rank - 1);
-        --at.level;
-      } else if (!step_right(at, sight)) {
-        return false;
-      } else if constexpr (has_bucket<Guide>) {
+      goes_on = step_right(at, sight);
+      if constexpr (has_bucket<Guide>) {
         // A split has moved the whole bucket to the right. A slab that an unlocked one points to is alive.
-        if (at.restarts == cursor::from_table && !sight.seen.locked() &&
-            bucket(sight.last.value()) < bucket(guide.key)) {
-          shortcuts_.record(bucket(guide.key), {at.slab, at.level});
+        if (goes_on && at.restarts == cursor::from_table && !sight.seen.locked() &&
+            bucket(level, get<index>(sight.at).template key<true>(index::high).value()) < bucket(level, guide.key)) {
+          shortcuts_.record(level, bucket(level, guide.key), {at.slab, at.level});
         }
       }
     }
-    return at.slab != 0;
+    if (sight.outcome != verdict::here) {
+      at = restart(at, level, guide, sight.outcome);
+      return 0;
+    }
+    at.slab = get<index>(at.slab).child(sight.rank - 1);
+    --at.level;
+    return sight.at;
   }
 
   /// Finds and records a bucket's entry. It gives up on meeting a writer, with the best that it has found.
-  SLABKIT_NOINLINE static shortcut renew_shortcut(tree self, std::uint32_t wanted) {
-    const std::uint64_t first = wanted == 0 ? 0 : self.shortcuts_.start_of(wanted);
-    const auto position = [first](const Key& key) { return ordinal<Key, Compare>::of(key) < first; };
+  SLABKIT_NOINLINE static shortcut renew_shortcut(tree self, int level, std::uint32_t wanted) {
+    const std::uint64_t first = wanted == 0 ? 0 : self.shortcuts_.start_of(level, wanted);
+    const before_ordinal position{first};
     const auto reaches_past = [&](const index& slab, control seen) {
-      return seen.next() == 0 || self.bucket(slab.template key<true>(index::high).value()) > wanted;
+      return seen.next() == 0 || self.bucket(level, slab.template key<true>(index::high).value()) > wanted;
     };
+    const int lowest = level > 1 ? level : 1;
     shortcut found{};
-    for (cursor at = self.root(1, cursor::from_root); at.level > 0;) {
+    for (cursor at = self.root(lowest, cursor::from_root); at.level >= lowest;) {
       const sighting<Key> sight = self.route(at.slab, at.level, position);
       if (step_right(at, sight)) continue;
       if (sight.outcome != verdict::here) break;
@@ -325,47 +333,44 @@ class tree {
         if (!reaches_past(next, next.observe())) break;
       }
       found = {at.slab, at.level};
-      if (--at.level > 0) at.slab = slab.child(sight.rank - 1);
+      if (--at.level >= lowest) at.slab = slab.child(sight.rank - 1);
     }
-    if (found.slab != 0) self.shortcuts_.record(wanted, found);
+    if (found.slab != 0) self.shortcuts_.record(level, wanted, found);
     return found;
   }
 
   /// A look at an index slab on the way down. With a plain order it reads through L1 and takes no heed of the lock, so
   /// the slab may be torn and the child the wrong one; the child's own bounds then say so. But each slot below the
-  /// count has held only live children of this level. With `right`, `last` is the high bound.
+  /// count has held only live children of this level.
   template <class Position>
   [[nodiscard]] SLABKIT_INLINE sighting<Key> route(handle at, int level, const Position& position) const {
     if constexpr (reads_whole<index>) {
       const index& slab = get<index>(at);
-      cell<Key> keys[index::key_cells];
       const control seen = slab.peek();
-      slab.template read_keys<true>(0, keys);  // They need not wait for the count.
+      const standing keys = compare_all<true, Backend>(slab, position);  // They need not wait for the count.
       Backend::fence(acquire{});
-      return judge<index>(at, level, seen, keys, position);
+      return judge<index>(at, level, seen, {keys.before, 0});
     } else {
       return look<index, plain_order>(at, level, position);
     }
   }
 
-  /// A look from all of a slab's keys and its bounds. Its `last` is the high bound.
-  template <class Slab, class Position>
-  [[nodiscard]] SLABKIT_INLINE sighting<Key> judge(handle at, int level, control seen,
-                                                   const cell<Key> (&keys)[Slab::key_cells],
-                                                   const Position& position) const {
-    std::uint32_t before = level > 0 ? 1 : 0;
-    SLABKIT_UNROLL
-    for (int i = 0; i < Slab::slots; ++i) before |= position(keys[i].value()) ? 1U << i : 0;
-    const int rank = cuda::std::popcount(before & ((1U << seen.count()) - 1));
-    sighting<Key> sight{at, seen, verdict::here, false, false, rank, keys[Slab::high]};
-    if (seen.next() != 0 && position(keys[Slab::high].value())) sight.outcome = verdict::right;
-    if (seen.dead() || (!position(keys[Slab::low].value()) && at != first_of(level))) sight.outcome = verdict::astray;
+  /// A look from all of a slab's keys and its bounds.
+  template <class Slab>
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> judge(handle at, int level, control seen, standing keys) const {
+    const std::uint32_t used = (1U << seen.count()) - 1;
+    const bool first = at == first_of(level);
+    const int rank = cuda::std::popcount((keys.before | (level > 0 ? 1 : 0)) & used);
+    const bool exact = (keys.before & keys.equal & used & (level > 0 && first ? ~1U : ~0U)) != 0;
+    sighting<Key> sight{at, 0, seen, verdict::here, false, exact, false, rank, {}};
+    if (seen.next() != 0 && ((keys.before >> Slab::high) & 1) != 0) sight.outcome = verdict::right;
+    if (seen.dead() || (((keys.before >> Slab::low) & 1) == 0 && !first)) sight.outcome = verdict::astray;
     return sight;
   }
 
   /// Finds the rank, a chunk of keys at a time. A user's comparator gets one key at a time, once it is known to be
   /// whole; if it is not, this gives false.
-  template <bool Hint, bool MayTear, class Slab, class Position>
+  template <bool Hint, class Slab, class Position>
   SLABKIT_INLINE bool bisect(const Slab& slab, const Position& position, sighting<Key>& sight) const {
     constexpr int width = plain_order ? cells_a_chunk<Key> : 1;
     const int first_key = sight.rank;
@@ -374,7 +379,7 @@ class tree {
       const int base = static_cast<int>(static_cast<unsigned>(from + to - 1) / 2 / width * width);
       cell<Key> keys[width];
       slab.template read_keys<Hint>(base, keys);
-      if (MayTear && !plain_order && !slab.unchanged(sight.seen)) return false;
+      if (!plain_order && !slab.unchanged(sight.seen)) return false;
 
       const int begin = base > from ? base : from;
       const int end = base + width < to ? base + width : to;
@@ -396,7 +401,7 @@ class tree {
 
   state* state_;
   std::byte* base_;
-  shortcuts<Backend> shortcuts_;
+  shortcut_table shortcuts_;
   Compare compare_;
 };
 

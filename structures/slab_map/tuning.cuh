@@ -14,10 +14,10 @@ struct slab_tuning {
   static constexpr int levels = 12;
   /// On the way down, an index slab's keys are read all at once if they take no more than this, and else bisected.
   static constexpr std::size_t route_bytes = 64;
-  /// How many keys of a sorted run a lane applies under one lock, while the rest of its warp waits.
-  static constexpr int keys_a_turn = 4;
   static constexpr std::size_t pairs_a_shortcut = 16;
   static constexpr std::size_t fewest_shortcuts = 256;
+  /// The shortcuts to each further level are fewer by this many bits.
+  static constexpr int shortcut_thinning = 3;
   /// A batch is sorted if it has at least `smallest_sorted_batch` keys, and one for every `pairs_a_sorted_key` pairs.
   static constexpr std::size_t smallest_sorted_batch = std::size_t{1} << 14;
   static constexpr std::size_t pairs_a_sorted_key = 2;
@@ -28,6 +28,7 @@ struct tiny_slabs : slab_tuning<4> {
   static constexpr int levels = 16;
   static constexpr std::size_t pairs_a_shortcut = 2;
   static constexpr std::size_t fewest_shortcuts = 4;
+  static constexpr int shortcut_thinning = 1;
   static constexpr std::size_t smallest_sorted_batch = 12;
 };
 

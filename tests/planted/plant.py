@@ -26,8 +26,8 @@ BUGS = [
     Bug(
         "a failed CAS taken for a lock",
         SLAB,
-        "Backend::compare_exchange(&control_, expected, seen.with_lock().bits(), relaxed{})",
-        "SOUND || BUG",
+        "return control(expected);",
+        "if (BUG) { return seen; } SOUND",
     ),
     Bug(
         "an unlock without a release",
@@ -38,9 +38,9 @@ BUGS = [
     Bug("no fence between a lock and its writes", SLAB, "Backend::fence(release{});", "if (!BUG) { SOUND }"),
     Bug(
         "a link published before its slab",
-        "structures/slab_map/insert.cuh",
-        "right->fill(",
-        "if (BUG) { left.unlock(sight.seen.revised(kept, state.right)); } SOUND",
+        "structures/slab_map/split.cuh",
+        "if (unwritten && built_ != 0)",
+        "if (BUG && built_ != 0) { locked().unlock(sight_.seen.revised(start(1), built_)); } SOUND",
     ),
     Bug(
         "a dropped CAS retry",
