@@ -95,6 +95,7 @@ def test_the_installed_package_runs_the_headline_and_is_not_written_to(prefix, t
     small = ["--structures=slab_map,sorted_vector", "--axis=log2_n=10", "--axis=log2_batch=6,8", "--repetitions=2"]
     succeed(prefix / "bin/slabkit-experiments", "--backend=cpu", *small)
     assert measured(tmp_path / "results/latest") >= {("insert", "sorted_vector"), ("mixed", "slab_map")}
+    assert "slab_hash" in succeed(prefix / "bin/slabkit-reproduce", "--help")
     assert set(prefix.rglob("*")) == before
 
 
