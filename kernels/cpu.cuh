@@ -5,14 +5,13 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <future>
 #include <thread>
-#include <vector>
 
 #include <nv/target>
 
 #include <slabkit/kernels/cpu/atomics.cuh>
 #include <slabkit/kernels/cpu/memory.cuh>
+#include <slabkit/kernels/cpu/threads.cuh>
 #include <slabkit/kernels/probes.cuh>
 
 namespace slabkit {
@@ -48,11 +47,7 @@ class cpu : public detail::cpu_atomics, public detail::host_memory, public silen
 
   template <class Work>
   static void concurrently(int count, Work work) {
-    std::vector<std::future<void>> others;
-    for (int i = 1; i < count; ++i)
-      others.push_back(std::async(std::launch::async, [&work, i] { work(i, stream_ref{}); }));
-    if (count > 0) work(0, stream_ref{});
-    for (std::future<void>& other : others) other.get();
+    detail::on_threads(count, [&work](int i) { work(i, stream_ref{}); });
   }
 
  private:

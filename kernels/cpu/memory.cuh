@@ -20,6 +20,9 @@ class host_address_space {
       : base_(mmap(nullptr, max_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0)),
         reserved_(max_bytes) {
     if (base_ == MAP_FAILED) throw out_of_memory("mmap could not reserve the addresses");
+    // Searches jump all over a pool, so with small pages most steps would miss the TLB. It is only advice.
+    if (max_bytes > small_pages_bytes)
+      madvise(data() + small_pages_bytes, max_bytes - small_pages_bytes, MADV_HUGEPAGE);
   }
 
   host_address_space(const host_address_space&) = delete;
@@ -34,6 +37,9 @@ class host_address_space {
   }
 
  private:
+  /// A pool's start holds sparse tables, and all of a small pool.
+  static constexpr std::size_t small_pages_bytes = std::size_t{4} << 20;
+
   void* base_;
   std::size_t reserved_;
 };

@@ -14,15 +14,26 @@
 #endif
 
 #include <slabkit/kernels/buffer.cuh>
+#include <slabkit/kernels/cpu/sort.cuh>
 #include <slabkit/kernels/primitives/cub_call.cuh>
 #include <slabkit/kernels/primitives/order.cuh>
 
 namespace slabkit {
+namespace detail {
+
+/// The simulator's threads are not real ones.
+template <class Backend>
+std::size_t sorting_threads() {
+  return std::is_same_v<Backend, cpu> ? Backend::resident_threads() : 1;
+}
+
+}  // namespace detail
 
 template <backend Backend, class Key, class Compare>
   requires(Backend::on_host)
 void sort_keys(const Key* in, Key* out, std::size_t count, Compare compare, stream_ref<Backend> /*on*/ = {}) {
-  std::stable_sort(out, std::copy_n(in, count, out), detail::nan_last<Key, Compare>{compare});
+  const detail::nan_last<Key, Compare> less{compare};
+  detail::sort_on_threads(out, std::copy_n(in, count, out), less, detail::sorting_threads<Backend>());
 }
 
 template <backend Backend, class Key, class Value, class Compare>
@@ -33,7 +44,8 @@ void sort_pairs(const Key* in, Key* out, const Value* values_in, Value* values_o
   pairs.reserve(count);
   for (std::size_t i = 0; i < count; ++i) pairs.emplace_back(in[i], values_in[i]);
   const detail::nan_last<Key, Compare> less{compare};
-  std::stable_sort(pairs.begin(), pairs.end(), [&](const auto& a, const auto& b) { return less(a.first, b.first); });
+  const auto by_key = [&](const auto& a, const auto& b) { return less(a.first, b.first); };
+  detail::sort_on_threads(pairs.data(), pairs.data() + count, by_key, detail::sorting_threads<Backend>());
   for (std::size_t i = 0; i < count; ++i) std::tie(out[i], values_out[i]) = pairs[i];
 }
 
