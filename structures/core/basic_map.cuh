@@ -168,7 +168,7 @@ class basic_map : public detail::queries_of<basic_map<Given>, typename detail::c
     requires(types::is_multi)
   [[nodiscard]] value_groups<mapped_type, backend_type> equal_range(Keys first, Keys last,
                                                                     stream_type stream = {}) const {
-    return detail::gather_values<mapped_type>(view(), first, detail::batch_size(first, last), stream);
+    return detail::gather_values<key_type, mapped_type>(view(), first, detail::batch_size(first, last), stream);
   }
 
   /// Every element, in order if the structure has one. The structure must be quiet. Either output may be `discard`.

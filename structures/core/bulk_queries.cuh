@@ -5,6 +5,7 @@
 
 #include <cuda/std/optional>
 
+#include <slabkit/structures/core/equal_range.cuh>
 #include <slabkit/structures/core/query_kernels.cuh>
 
 namespace slabkit {
@@ -123,7 +124,7 @@ class bulk_queries : public Types {
   template <class Keys, class Counts>
     requires(Types::is_multi)
   void count_async(Keys first, Keys last, Counts counts_out, stream_type stream = {}) const {
-    count_range_async(first, last, detail::only_equal{}, counts_out, stream);
+    detail::count_values<key_type>(owner_view(), first, detail::batch_size(first, last), counts_out, stream);
   }
   template <class Keys, class Counts>
     requires(Types::is_multi)

@@ -123,9 +123,6 @@ struct bound_query {
   }
 };
 
-/// In place of the upper ends of ranges: each range is the keys equal to its lower end.
-struct only_equal {};
-
 template <class Lows, class Highs>
 struct span_list {
   Lows lows;
@@ -134,10 +131,7 @@ struct span_list {
   template <class Ask>
   [[nodiscard]] SLABKIT_INLINE auto at(const Ask& ask, std::size_t i) const {
     using key_type = typename Ask::key_type;
-    if constexpr (std::is_same_v<Highs, only_equal>)
-      return ask.spans().equal(read_key<key_type>(lows, i));
-    else
-      return ask.spans().between(read_key<key_type>(lows, i), read_key<key_type>(highs, i));
+    return ask.spans().between(read_key<key_type>(lows, i), read_key<key_type>(highs, i));
   }
 };
 

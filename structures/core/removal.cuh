@@ -56,15 +56,18 @@ SLABKIT_INLINE cuda::std::optional<typename Ops::mapped_type> erase_if_any(
   return ops.erase(holders, *key);
 }
 
-/// Erases each lane's span, and counts what that lane removed. While many lanes have work, each erases one key a
-/// round; then all of them help with one span at a time.
+inline constexpr int all_rounds = -1;
+
+/// Erases each lane's span for at most `rounds` rounds, and counts what that lane removed. While many lanes have work,
+/// each erases one key a round; then all of them help with one span at a time. A span stays valid if it is unfinished.
 template <class Ops, class Span>
-SLABKIT_HD std::size_t erase_span(const Ops& ops, typename Ops::lanes_type lanes, const Span& span) {
+SLABKIT_HD std::size_t erase_some(const Ops& ops, typename Ops::lanes_type lanes, Span& span, int rounds) {
   using key_type = typename Ops::key_type;
   using position = moving_position<decltype(span.from), key_type, typename Ops::key_compare>;
   interval<position, decltype(span.until)> rest{{span.from, ops.order}, span.until, span.valid};
   std::size_t removed = 0;
-  for (lane_mask working = 0; (working = lanes.ballot(rest.valid)) != 0;) {
+  for (lane_mask working = 0; rounds != 0 && (working = lanes.ballot(rest.valid)) != 0;) {
+    if (rounds != all_rounds) --rounds;
     const bool together = 4 * lane_count(working) <= lanes.size();
     const int dealer = first_lane(working);
     const int wanted = together ? (lanes.lane() == dealer ? lanes.size() : 0) : (rest.valid ? 1 : 0);
@@ -83,7 +86,13 @@ SLABKIT_HD std::size_t erase_span(const Ops& ops, typename Ops::lanes_type lanes
     rest.valid = drawn.more;
     if (drawn.more) rest.from.move_after(drawn.keys[drawn.count - 1].value());
   }
+  span.valid = rest.valid;
   return removed;
+}
+
+template <class Ops, class Span>
+SLABKIT_INLINE std::size_t erase_span(const Ops& ops, typename Ops::lanes_type lanes, Span span) {
+  return erase_some(ops, lanes, span, all_rounds);
 }
 
 /// Erases the first pair of each lane's span that has the lane's `value`.

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include <slabkit/structures/core/batch.cuh>
+#include <slabkit/structures/core/erase_equal.cuh>
 #include <slabkit/structures/core/owner.cuh>
 #include <slabkit/structures/core/walks.cuh>
 
@@ -146,7 +147,9 @@ class store {
       if (worth_sorting(items)) items.template sort<false>(form::user_order(ops_.order));
     }
     forget(items.size());
-    if constexpr (has_runs<Core> && !form::is_multi) {
+    if constexpr (form::is_multi && !ByValue) {
+      erase_equal(ops_, items.view(), removed, stream);
+    } else if constexpr (has_runs<Core> && !form::is_multi) {
       with_order(items.view().sorted, [&]<bool Sorted>() {
         const run_order<Core, Sorted> runs(items.size(),
                                            Sorted ? 32 : 4);  // Unsorted erasures seldom need a second round.
@@ -154,7 +157,7 @@ class store {
       });
     } else {
       const work_order<backend_type> order(items.size(), items.view().sorted);
-      launch_update(order.warps(), erase_kernel<Core, ByValue>{ops_, items.view(), order, removed}, stream);
+      launch_update(order.warps(), erase_kernel<Core>{ops_, items.view(), order, removed}, stream);
     }
   }
 

@@ -147,8 +147,8 @@ SLABKIT_INLINE void add_to(std::uint64_t* total, tile<Backend> lanes, std::size_
   if (share != 0) Backend::fetch_add(total, share, relaxed{});
 }
 
-/// Erases by the user's keys, or with `ByValue` one pair of a multimap for each key and value.
-template <class Core, bool ByValue>
+/// Erases by key, or from a multimap one pair for each key and value.
+template <class Core>
 struct erase_kernel {
   using backend_type = typename Core::backend_type;
   using form = key_form<typename Core::key_type, typename Core::key_compare>;
@@ -162,13 +162,10 @@ struct erase_kernel {
     const std::size_t i = order.item(index);
     const bool wanted = batch.is_to_erase(i, form::user_order(ops.order));
     const std::size_t own = wanted ? i : 0;
-    if constexpr (form::is_multi) {  // Lanes with no key stay, to help with a key that has many values.
+    if constexpr (form::is_multi) {
       auto span = intervals<typename Core::key_type, typename Core::key_compare>{ops.order}.equal(batch.keys[own]);
       span.valid = wanted;
-      if constexpr (ByValue)
-        add_to(done, warp, erase_value(ops, warp, span, batch.value(own)) ? 1 : 0);
-      else
-        add_to(done, warp, erase_span(ops, warp, span));
+      add_to(done, warp, erase_value(ops, warp, span, batch.value(own)) ? 1 : 0);
     } else {
       const tile<backend_type> lanes = warp.partition(wanted);
       if (!wanted) return;
