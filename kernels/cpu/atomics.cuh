@@ -1,7 +1,10 @@
 // The GPU backend's atomics, for CPU threads. `kernels/gpu/atomics.cuh` documents each call.
 #pragma once
 
+#include <cstdint>
+
 #include <cuda/atomic>
+#include <nv/target>
 
 #include <slabkit/kernels/words.cuh>
 
@@ -17,13 +20,19 @@ class cpu_atomics {
 
   template <word T>
   SLABKIT_HD static chunk<T> load(const chunk<T>* address, relaxed order) {
-    chunk<T> result{};
-    for (int i = 0; i < chunk<T>::size; ++i) result.words[i] = load(&address->words[i], order);
-    return result;
+    // Compilers leave a loop of atomics rolled, and its result would then stall on its way through the stack.
+    const T* const words = address->words;
+    if constexpr (chunk<T>::size == 2)
+      return chunk<T>{{load(words, order), load(words + 1, order)}};
+    else
+      return chunk<T>{{load(words, order), load(words + 1, order), load(words + 2, order), load(words + 3, order)}};
   }
 
   template <word T>
   SLABKIT_HD static T load_line(const T* address, relaxed order) {
+    [[maybe_unused]] const std::uintptr_t other_half = reinterpret_cast<std::uintptr_t>(address) ^ 64;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a prefetch may name any address.
+    NV_IF_TARGET(NV_IS_HOST, (__builtin_prefetch(reinterpret_cast<const void*>(other_half));))
     return load(address, order);
   }
 
