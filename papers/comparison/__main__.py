@@ -27,4 +27,4 @@ except ReportError as error:
 for each in comparisons:
     for claim in each.claims:
         ours = f" (here {claim.ours})" if claim.is_judged else ""
-        print(f"{each.name}: {claim.text} {claim.verdict.value.capitalize()}{ours}.")
+        print(f"{each.name}: {claim.text}\n    {claim.verdict.value}{ours}")
