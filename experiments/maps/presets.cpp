@@ -48,22 +48,22 @@ class wide_sweep {
     for (const char* name : {"insert", "erase", "find"}) {
       vary(name, map, uniform(), {"key:u64,wide", skews, "calls:plain,ref", "aged:4"});
       vary(name, map, uniform() + "/calls:ref", {"distribution:zipf:0.99,ascending"});
-      vary(name, map, uniform(), {by_size("batch:1,33,1000,65537,1000003,16777216", "batch:1,33,1000,65537")});
-      vary(name, map, uniform(), {"log2_n:10/log2_batch:9", by_size("log2_n:20,26", "log2_n:16,20")});
-      vary(name, map, uniform(), {by_size("log2_n:26/log2_batch:26", "log2_n:18/log2_batch:18")});
+      vary(name, map, uniform(), {by_size("batch:1,33,1000,65537,1000003,16777216", "batch:1,33,1000,65536")});
+      vary(name, map, uniform(), {"log2_n:10/log2_batch:9", by_size("log2_n:20,26", "log2_n:12,18")});
+      vary(name, map, uniform(), {by_size("log2_n:26/log2_batch:26", "log2_n:17/log2_batch:17")});
     }
     vary("insert", map, uniform(), {"hit_rate:100", "log2_n:10"});
-    vary("erase", map, uniform(), {"hit_rate:0", by_size("log2_batch:24/calls:ref", "log2_batch:18/calls:bulk,ref")});
-    vary("find", map, uniform(), {"hit_rate:0", by_size("log2_n:28,30", "log2_n:22")});
+    vary("erase", map, uniform(), {"hit_rate:0", by_size("log2_batch:24/calls:ref", "log2_batch:16/calls:ref")});
+    vary("find", map, uniform(), {"hit_rate:0", by_size("log2_n:28,30", "log2_n:20")});
     vary("update", map, uniform(), {"distribution:zipf:0.99,ascending", "calls:ref/distribution:uniform,zipf:0.99"});
-    vary("range", map, by_size("log2_batch:18", "log2_n:18/log2_batch:12"),
+    vary("range", map, by_size("log2_batch:18", "log2_n:16/log2_batch:10"),
          {"key:u64,wide", "distribution:zipf:0.99,clustered", "aged:4", "length:2",
           by_size("log2_batch:8/length:32768", "log2_batch:4/length:8192")});
     vary("mixed", map, uniform() + "/streams:1", {"key:u64,wide", skews, "aged:4", "mix:a,b,e,f", "log2_n:10"});
-    vary("load", map, by_size("log2_n:24", "log2_n:18"),
+    vary("load", map, by_size("log2_n:24", "log2_n:16"),
          {"key:u64,wide", skews, "calls:plain,ref", by_size("n:1000,1000003,67108864", "n:1000")});
     vary("ascending_ref", map, by_size("log2_batch:20", "log2_batch:16"), {});
-    vary("memory", map, by_size("log2_n:24", "log2_n:18"), {"key:u64,wide", "log2_n:10", "aged:4"});
+    vary("memory", map, by_size("log2_n:24", "log2_n:16"), {"key:u64,wide", "log2_n:10", "aged:4"});
   }
 
   void add_multimap(const std::string& map) {
@@ -77,7 +77,7 @@ class wide_sweep {
   static constexpr const char* skews = "distribution:zipf:0.99,clustered,ascending,descending";
 
   [[nodiscard]] std::string by_size(const char* on_gpu, const char* on_cpu) const { return on_host_ ? on_cpu : on_gpu; }
-  [[nodiscard]] std::string uniform() const { return by_size("log2_n:24/log2_batch:20", "log2_n:18/log2_batch:14"); }
+  [[nodiscard]] std::string uniform() const { return by_size("log2_n:24/log2_batch:20", "log2_n:16/log2_batch:12"); }
 
   void vary(const char* name, const std::string& map, const std::string& base,
             const std::vector<std::string>& changes) {

@@ -5,6 +5,7 @@
 #include <slabkit/experiments/maps/adapter.cuh>
 #include <slabkit/experiments/maps/std_map.cuh>
 #include <slabkit/experiments/maps/trials.cuh>
+#include <slabkit/structures/skip_list.cuh>
 #include <slabkit/tests/support/test.cuh>
 
 namespace {
@@ -94,6 +95,33 @@ TEST_CASE("repeated keys count as attempted updates, but not as effective ones")
   const sample skewed = run(work, fault::none);
   CHECK(skewed.amounts.at("attempted_updates_per_second") == batch_size);
   CHECK(skewed.amounts.at("effective_updates_per_second") < batch_size / 2);
+}
+
+/// Gives the last key's last value to the first key.
+struct swapping_multimap : skip_list_multimap<u32, u32, cpu> {
+  static inline bool swaps = false;
+
+  [[nodiscard]] auto equal_range(const u32* first, const u32* last, cpu::stream_ref /*on*/ = {}) const {
+    auto groups = basic_map::equal_range(first, last);
+    if (swaps) std::swap(*groups.values.begin(), *(groups.values.end() - 1));
+    return groups;
+  }
+};
+
+TEST_CASE("every step on equal keys passes, unless a value is under the wrong key") {
+  using enum workload::equal_step;
+  const auto rate_of = [](workload::equal_step step) {
+    workload work{.measures = workload::measurement::equal_keys, .fresh = batch_size, .batch = batch_size};
+    work.values_per_key = 7;
+    work.step = step;
+    adapter<swapping_multimap> map;
+    trial running({}, {.seed = 1, .repetitions = 1, .keys = {}});
+    run_workload<u32, cpu>(running, work, map);
+    return running.samples().at(0).amounts.at("items_per_second");
+  };
+  for (const auto step : {insert, count, equal_range, erase}) CHECK(rate_of(step) == batch_size);
+  swapping_multimap::swaps = true;
+  CHECK_THROWS_AS(rate_of(equal_range), std::runtime_error);
 }
 
 TEST_CASE("overlap is the mean number of kernels that are running") {
