@@ -9,8 +9,8 @@
 //     into the left neighbour, and marks the emptied slab dead for good.
 //  2. A slab is written only under the lock in its control word, which is taken by CAS. Unlocking advances the version
 //     and sets the count and the link, all in one store.
-//  3. A slab dies under its own lock, its left neighbour's and its parent's, and is then in neither. It is retired, so
-//     no call that could have seen it outlasts its memory.
+//  3. A slab dies under its own lock, its left neighbour's and its parent's, and is then in neither. It is retired, an
+//     index slab by way of `graveyard.cuh`, so no call that could have seen it outlasts its memory.
 //
 // Reading. A slab cannot be read in one piece. A reader observes the control word, reads what it needs, and checks that
 // the word is unchanged. A writer does the same, and its CAS is the check. A user's comparator is given a key only

@@ -33,7 +33,7 @@ inline constexpr int block_threads = 256;
 
 /// A block holds its registers until its slowest warp ends. So where registers limit a kernel, its blocks are small.
 SLABKIT_HD constexpr int block_threads_for(int threads_per_processor) {
-  return threads_per_processor != 0 && threads_per_processor <= 1024 ? (threads_per_processor <= 512 ? 32 : 64)
+  return threads_per_processor != 0 && threads_per_processor <= 1024 ? (threads_per_processor < 1024 ? 32 : 64)
                                                                      : block_threads;
 }
 

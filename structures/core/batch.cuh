@@ -99,7 +99,10 @@ class insertion_job {
 
   /// The size of `insertion_log::refused`.
   [[nodiscard]] std::size_t refusal_words() const {
-    return has_runs<Core> ? run_order<Core, false>(view_.count).warps() * backend_type::warp_size : order_.warps();
+    if (!has_runs<Core>) return order_.warps();
+    const std::size_t count = view_.count;
+    return (view_.sorted ? run_order<Core, true>(count).warps() : run_order<Core, false>(count).warps()) *
+           backend_type::warp_size;
   }
 
   /// A multimap may give `missed`, a flag for each pair, to learn which found the pool full.

@@ -199,6 +199,13 @@ concept has_runs = requires(Core core, context<typename Core::backend_type>& cal
   core.erase_run(call, work);
 };
 
+/// `longest_run` limits the length of sorted runs.
+template <class Core>
+inline constexpr int longest_sorted_run = 32;
+template <class Core>
+  requires requires { Core::longest_run; }
+inline constexpr int longest_sorted_run<Core> = Core::longest_run;
+
 /// `append` is offered each sorted batch, with its repeats, and enqueues work that takes the whole batch or none of it.
 /// If it takes it, it keeps the last of equal keys, and stores their number in `*taken`, which starts as zero.
 template <class Core>

@@ -9,7 +9,6 @@
 #include <cuda/std/utility>
 
 #include <slabkit/kernels/tile.cuh>
-#include <slabkit/structures/core/keys.cuh>
 #include <slabkit/structures/core/status.cuh>
 
 namespace slabkit {
@@ -73,21 +72,11 @@ class key_run {
 
   // For taking several keys at once. A set of items has a bit for each.
 
-  struct arrays {
-    const Key* keys;
-    const Value* values;
-
-    [[nodiscard]] SLABKIT_INLINE cell<Key> key(int item) const { return cell<Key>::of(keys[item]); }
-    [[nodiscard]] SLABKIT_INLINE Value value([[maybe_unused]] int item) const {
-      if constexpr (std::is_same_v<Value, no_value>)
-        return {};
-      else
-        return values[item];
-    }
-  };
-
   [[nodiscard]] SLABKIT_INLINE std::uint32_t left() const { return left_; }
-  [[nodiscard]] SLABKIT_INLINE arrays items() const { return {keys_, values_}; }
+  [[nodiscard]] SLABKIT_INLINE cell<Key> key_at(int item) const { return cell<Key>::of(keys_[item]); }
+  [[nodiscard]] SLABKIT_INLINE Value value_at(int item) const {
+    return (values_ != nullptr ? cell<Value>::of(values_[item]) : cell<Value>{}).value();
+  }
 
   /// The `items` that were neither `changed` nor `refused` were already as they should be.
   SLABKIT_INLINE void finish(std::uint32_t items, std::uint32_t changed, std::uint32_t refused) {

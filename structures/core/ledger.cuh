@@ -16,7 +16,7 @@ struct losses {
 
 /// Each warp adds to one shard, so that no word is written by all. Only the sum over the shards means anything.
 struct ledger {
-  struct alignas(32) shard {
+  struct alignas(64) shard {
     std::int64_t size;
     std::int64_t bytes;
   };

@@ -98,7 +98,7 @@ struct operations {
         pinned.core.insert_run(pinned.call, work);
         pinned.call.settle(*books, work.changed() - before);
       }
-      if (!may_retry(lanes, lanes.any(work.refused() != 0) ? status::out_of_memory : status::inserted, attempt)) return;
+      if (!lanes.any(work.refused() != 0) || !may_have_room(lanes, attempt)) return;
       work.retry_refused();
     }
   }
@@ -150,7 +150,11 @@ struct operations {
   /// `lanes` to those that were refused.
   SLABKIT_INLINE bool may_retry(lanes_type& lanes, status result, int attempt) const {
     lanes = lanes.partition(result == status::out_of_memory);
-    if (result != status::out_of_memory || attempt == pool.most_collections) return false;
+    return result == status::out_of_memory && may_have_room(lanes, attempt);
+  }
+
+  [[nodiscard]] SLABKIT_INLINE bool may_have_room(lanes_type lanes, int attempt) const {
+    if (attempt == pool.most_collections) return false;
     // Even if this call reclaims nothing, another's may just have, or pins that are in the way may be about to end.
     return lanes.any(lanes.leads() && pool.collect()) || attempt < 3;
   }

@@ -20,9 +20,10 @@ class run_order {
 
  public:
   /// Longer runs share more work, but there must be enough of them to fill the device.
-  explicit run_order(std::size_t count, int longest = run_type::longest)
+  explicit run_order(std::size_t count, int longest = Sorted ? longest_sorted_run<Core> : run_type::longest)
       : length_(static_cast<int>(std::clamp<std::size_t>(
-            backend_type::on_host ? count / 64 : ceil_div(count, backend_type::resident_threads() / 4), 1, longest))),
+            backend_type::on_host ? count / host_runs() : ceil_div(count, backend_type::resident_threads() / 4), 1,
+            longest))),
         share_(length_ == 1 && !Sorted ? thin_share(count) : backend_type::warp_size * length_),
         warps_(ceil_div(count, share_)) {}
 
@@ -55,6 +56,9 @@ class run_order {
 
  private:
   static constexpr std::size_t no_item = ~std::size_t{0};
+
+  /// A launch on the CPU gives each thread at least 256 indices. The simulator needs only a few warps.
+  static std::size_t host_runs() { return backend_type::warp_size == 1 ? 256 * backend_type::resident_threads() : 64; }
 
   /// A warp's time is that of every path that any of its lanes takes. So a small batch is spread over many warps.
   static int thin_share(std::size_t count) {

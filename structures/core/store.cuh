@@ -151,8 +151,9 @@ class store {
       erase_equal(ops_, items.view(), removed, stream);
     } else if constexpr (has_runs<Core> && !form::is_multi) {
       with_order(items.view().sorted, [&]<bool Sorted>() {
-        const run_order<Core, Sorted> runs(items.size(),
-                                           Sorted ? 32 : 4);  // Unsorted erasures seldom need a second round.
+        const run_order<Core, Sorted> runs(
+            items.size(),
+            Sorted ? longest_sorted_run<Core> : 4);  // Unsorted erasures seldom need a second round.
         launch_update(runs.warps(), erase_run_kernel<Core, Sorted>{ops_, items.view(), runs, removed}, stream);
       });
     } else {

@@ -1,7 +1,8 @@
 // Holding all of a slab's keys, and its bounds, against a position in one trip to memory.
 //
-// A lane that reads the keys by itself makes a request for each chunk, and requests limit the rate of searches. When a
-// whole warp is at it, four lanes read each lane's slab with one request.
+// A lane that reads the keys by itself makes a request for each chunk, and requests limit the rate of finds. When a
+// whole warp is at it, four lanes read each lane's slab with one request. Updates are limited by their latency, and go
+// alone.
 #pragma once
 
 #include <cstdint>
@@ -43,7 +44,9 @@ SLABKIT_INLINE standing compare_together(const Slab& slab, const Position& posit
   std::uint32_t bytes = 0;  // One for each owner, with four bits of each kind.
   SLABKIT_UNROLL
   for (int owner = 0; owner < 4; ++owner) {
-    const standing theirs = compare(keys[owner], warp.shuffle(position, first + owner));
+    Position wanted = position;
+    wanted.key = warp.shuffle(position.key, first + owner);
+    const standing theirs = compare(keys[owner], wanted);
     bytes |= (theirs.before | (theirs.equal << 4)) << (8 * owner);
   }
   if (!Hint) Backend::fence(acquire{});  // With the sync, an owner's check then covers what other lanes have read.
@@ -64,8 +67,8 @@ template <bool Hint, class Backend, class Slab, class Position>
 SLABKIT_INLINE standing compare_all(const Slab& slab, const Position& position) {
   using key_cell = cell<typename Slab::key_type>;
   if constexpr (Backend::warp_size == 32 && Slab::key_cells == 16 && sizeof(key_cell) == 4 &&
-                requires { position.key; }) {
-    if (tile<Backend>::active().size() == 32) {
+                requires { position.together; }) {
+    if (position.together && tile<Backend>::active().size() == 32) {
       Backend::reached("slab_map.compare_together");
       return compare_together<Hint, Backend>(slab, position);
     }

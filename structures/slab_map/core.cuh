@@ -30,7 +30,8 @@ class core {
   using place = path<tree_type>;
   using annex = shortcut_tables<Backend, Tuning, tree_type::plain_order>;
 
-  /// Fewer registers than this leaves would spill in the common path.
+  static constexpr int longest_run = slabs::longest_run<tree_type>;
+  /// Fewer registers than this leaves would spill in the common path. It also makes a block one warp, for `workbench`.
   static constexpr int threads_per_processor = 512;
 
   SLABKIT_HD core(state* root, slab_allocator_ref<Backend> pool, Compare compare)
@@ -39,7 +40,7 @@ class core {
   SLABKIT_HD void set_up() const { tree_.set_up(); }
   SLABKIT_INLINE void approach() { tree_.approach(); }
   SLABKIT_INLINE void enter() { tree_.enter(); }
-  [[nodiscard]] shortcut_state* shortcut_words() const { return tree_.shortcut_words(); }
+  [[nodiscard]] auto* shortcut_words() const { return tree_.shortcut_words(); }
 
   /// A split leaves about half of the slots in use, or more.
   static std::size_t bytes_for(std::size_t pairs) {
@@ -58,8 +59,8 @@ class core {
   }
 
   SLABKIT_INLINE auto find(context<Backend>& call, const Key& key) const {
-    if (!call.in_bulk_query) return slabs::find<true>(tree_, key);
-    return slabs::find<false>(tree_, key);
+    if (!call.in_bulk_query) return slabs::find<true>(tree_, key, call.lanes.size() == 32);
+    return slabs::find<false>(tree_, key, true);
   }
 
   SLABKIT_INLINE insertion<Value> insert(context<Backend>& call, const Key& key, const Value& value) const {

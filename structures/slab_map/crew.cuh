@@ -12,19 +12,18 @@ namespace slabkit::detail::slabs {
 template <class Backend, class Slab>
 class crew {
  public:
-  /// Tries once. A lane that is `ready` has looked at `slab` and found it as `seen`. Afterwards any lane of the tile
-  /// may write to any crew's slab.
-  SLABKIT_INLINE crew(tile<Backend> lanes, bool ready, handle at, Slab& slab, control seen) : slab_(slab) {
+  /// Tries once. A lane that is `ready` has looked at `slab` and found it as `seen`. If `helped`, any lane of
+  /// the tile may then write to any crew's slab.
+  SLABKIT_INLINE crew(tile<Backend> lanes, bool ready, handle at, Slab& slab, control seen, bool helped) : slab_(slab) {
     const lane_mask rivals = lanes.match(ready ? at : 0);
     const bool first = ready && first_lane(rivals) == lanes.lane();
+    shared_ = lanes.any(ready && !first);
     control was;
     if (first) was = slab.bid(seen);
-    lanes.sync();  // Each member's reads come before any writes, and the lock before them.
-    if (lanes.any(ready)) Slab::begin_writing();  // It need not wait for the bids' results.
+    if (shared_ || helped) lanes.sync();  // Each member's reads come before any writes, and the lock before them.
+    if (ready || helped) Slab::begin_writing();  // It need not wait for the bid's result.
     const bool won = first && was.bits() == seen.bits();
     members_ = won ? rivals : 0;
-    any_ = lanes.any(won);
-    shared_ = any_ && lanes.any(ready && !first);
     if (shared_) {
       const std::uint64_t locked = lanes.shuffle(won ? seen.with_lock().bits() : 0, first_lane(rivals));
       const bool joins = ready && locked == seen.with_lock().bits();
@@ -38,8 +37,6 @@ class crew {
   [[nodiscard]] SLABKIT_INLINE bool joined() const { return members_ != 0; }
   [[nodiscard]] SLABKIT_INLINE bool leads() const { return joined() && mates().leads(); }
   [[nodiscard]] SLABKIT_INLINE bool alone() const { return without_first_lane(members_) == 0; }
-  /// Whether any lane of the tile is in a crew.
-  [[nodiscard]] SLABKIT_INLINE bool any() const { return any_; }
   /// Whether any crew of the tile may have several members.
   [[nodiscard]] SLABKIT_INLINE bool shared() const { return shared_; }
 
@@ -103,7 +100,6 @@ class crew {
 
   Slab& slab_;
   lane_mask members_;
-  bool any_;
   bool shared_;
 };
 

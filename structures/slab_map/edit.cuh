@@ -5,12 +5,12 @@
 #include <slabkit/structures/core/key_run.cuh>
 #include <slabkit/structures/slab_map/crew.cuh>
 #include <slabkit/structures/slab_map/merge.cuh>
-#include <slabkit/structures/slab_map/runs.cuh>
+#include <slabkit/structures/slab_map/workbench.cuh>
 
 namespace slabkit::detail::slabs {
 
 /// Finishes the keys of `work` that are absent. For the rest, and for any of a sorted run, it locks the leaf and calls
-/// `edit(crew, leaf, sighting)` on all lanes, which finishes keys and unlocks.
+/// `edit(crew, leaf, sighting)` on its members, or for a batch on all lanes, which finishes keys and unlocks.
 template <class Tree, class Work, class Edit>
 SLABKIT_INLINE void edit_present(const Tree& tree, tile<typename Tree::backend_type> lanes, Work& work, Edit edit) {
   using leaf = typename Tree::leaf;
@@ -21,34 +21,36 @@ SLABKIT_INLINE void edit_present(const Tree& tree, tile<typename Tree::backend_t
     bool ready = false;
     bool absent = false;
     if (!work.empty()) {
-      sight = tree.template seek_key<leaf, Work::is_single>(0, work.key());
+      sight = tree.template seek_key<leaf, Work::is_single>(0, work.key(), 0, false);
       ready = sight.outcome == verdict::here && (Work::is_sorted_run || sight.exact);
       if (Work::is_single && ready) work.found(Tree::value_of(tree.template get<leaf>(sight.at).item(sight.rank - 1)));
       absent = sight.outcome == verdict::here && !ready && tree.template get<leaf>(sight.at).unchanged(sight.seen);
       if (absent) work.finish(status::absent);
     }
     leaf& slab = tree.template get<leaf>(sight.at);
-    const crew<typename Tree::backend_type, leaf> team(lanes, ready, sight.at, slab, sight.seen);
-    if (team.any()) edit(team, slab, sight);
-    if (team.any() || lanes.any(absent))
+    const crew<typename Tree::backend_type, leaf> team(lanes, ready, sight.at, slab, sight.seen,
+                                                       !Work::is_single && !Work::is_sorted_run);
+    if (Work::is_single ? team.joined() : lanes.any(team.joined())) edit(team, slab, sight);
+    if (lanes.any(team.joined() || absent))
       wait = {};
     else
       wait();
   }
 }
 
-/// Collective. Finishes the keys that a crew erases, and gives their slots. A key that two members have waits for the
+/// Finishes the keys that a crew erases, and gives their slots. A key that two members have waits for the
 /// next round.
 template <class Tree, class Crew, class Work>
 SLABKIT_INLINE std::uint32_t strike(const Tree& tree, const Crew& team, const sighting<typename Tree::key_type>& sight,
-                                    Work& work) {
+                                    Work& work, workbench<Tree, Work>& bench) {
   if constexpr (Work::is_sorted_run) {
-    const bool runs = team.joined() && team.alone();
-    const findings run = survey<false>(tree, runs, sight, work);
-    if (runs) work.finish(run.met, run.changed, 0);
-    if (runs) return run.places;
+    bench.open(tree.template get<typename Tree::leaf>(sight.at));
+    if (team.alone()) {
+      const takings run = bench.template survey<false>(tree, sight);
+      work.finish(run.met, run.changed, 0);
+      return static_cast<std::uint32_t>(run.places);
+    }
   }
-  if (!team.joined()) return 0;
   std::uint32_t gone = 0;
   const bool hit = sight.exact;
   if (team.is_first_with(hit ? sight.rank : 0) || !hit) {
@@ -61,17 +63,18 @@ SLABKIT_INLINE std::uint32_t strike(const Tree& tree, const Crew& team, const si
 template <class Tree, class Work>
 SLABKIT_INLINE void erase(const Tree& tree, context<typename Tree::backend_type>& call, Work& work) {
   using leaf = typename Tree::leaf;
+  workbench<Tree, Work> bench(work);
   edit_present(tree, call.lanes, work, [&](const auto& team, leaf& slab, const auto& sight) {
     const auto key = cell<typename Tree::key_type>::of(work.key());
     const int before = sight.seen.count();
-    const std::uint32_t gone = strike(tree, team, sight, work);
-    call.lanes.sync();
+    const std::uint32_t gone = team.joined() ? strike(tree, team, sight, work, bench) : 0;
+    regroup<Work>(call);
     if (!Work::is_single && !Work::is_sorted_run && can_shift_together<leaf>(call.lanes, team))
       shift_together<false>(tree, shift<leaf>{gone != 0 ? sight.at : 0, sight.rank - 1, before, {}});
     else if (team.leads())
-      slab.remove(gone, before);
+      slab.remove(gone, before, [&](int slot) { return bench.get(slab, slot); });
     const int count = before - cuda::std::popcount(gone);
-    call.lanes.sync();
+    regroup<Work>(call);
     team.unlock(sight.seen.revised(count, sight.seen.next()));
 
     const bool left_sparse = count == 0 || (count <= sparse_count<leaf> && before > sparse_count<leaf>);

@@ -8,10 +8,10 @@
 #include <slabkit/structures/core/context.cuh>
 #include <slabkit/structures/core/key_run.cuh>
 #include <slabkit/structures/slab_map/crew.cuh>
-#include <slabkit/structures/slab_map/runs.cuh>
 #include <slabkit/structures/slab_map/shift.cuh>
 #include <slabkit/structures/slab_map/split.cuh>
 #include <slabkit/structures/slab_map/tree.cuh>
+#include <slabkit/structures/slab_map/workbench.cuh>
 
 namespace slabkit::detail::slabs {
 
@@ -32,9 +32,10 @@ class errand {
 
  public:
   static constexpr bool is_single = Work::is_single;
+  static constexpr bool is_queue = !Work::is_single && !Work::is_sorted_run;
   static constexpr bool is_sorted_run = Work::is_sorted_run;
 
-  SLABKIT_INLINE errand(Work& work, posting<key_type> first) : work_(work), posting_(first) {}
+  SLABKIT_INLINE errand(Work& work, posting<key_type> first) : bench(work), work_(work), posting_(first) {}
 
   [[nodiscard]] SLABKIT_INLINE bool posts() const { return posting_.slab != 0; }
   [[nodiscard]] SLABKIT_INLINE bool pending() const { return posts() || !work_.empty(); }
@@ -72,6 +73,7 @@ class errand {
     if (level + 1 < Tree::levels) posting_ = {slab, near, level + 1, low};
   }
 
+  workbench<Tree, Work> bench;
   bool moved_an_end = false;  ///< Whether it has split the first or the last slab of the lowest index level.
 
  private:
@@ -94,6 +96,12 @@ SLABKIT_INLINE bool needs_lock(const Tree& tree, Errand& job, const sighting<typ
   return false;
 }
 
+/// The compiler leaves lanes apart once they have branched. A whole warp is cheap to bring together, and fewer are not.
+template <class Work, class Backend>
+SLABKIT_INLINE void regroup([[maybe_unused]] const context<Backend>& call) {
+  if constexpr (!Work::is_single) call.lanes.sync();
+}
+
 /// A lane that `runs` has a leaf to itself, and merges in much of its sorted run. Any other that `enters` brings one
 /// entry, and waits for the next round if a lower member of its crew has the same. Gives the slab's next control word.
 template <class Slab, class Tree, class Errand>
@@ -103,24 +111,36 @@ SLABKIT_INLINE control insert_locked(const Tree& tree, context<typename Tree::ba
   constexpr bool may_run = Errand::is_sorted_run && std::is_same_v<Slab, typename Tree::leaf>;
   const int level = job.level();
   const typename Slab::entry own = job.template entry<Slab>();
+  const Slab& slab = tree.template get<Slab>(sight.at);
   split<Slab, Tree> plan(tree, team, sight);
-  findings run{};
-  if constexpr (may_run) run = survey<true>(tree, runs, sight, job.work());
-  if (runs)
+  takings run{};
+  if constexpr (may_run) {
+    if (team.joined()) job.bench.open(slab);
+    if (runs) run = job.bench.template survey<true>(tree, sight);
     plan.admit_run(run.places);
-  else
-    plan.admit(enters, own.key);
-  call.lanes.sync();
+  }
+  if (!runs) plan.admit(enters, own.key);
+  regroup<Errand>(call);
   const int refusals = plan.allocate(call);
 
   if constexpr (may_run) {
     std::uint32_t refused = 0;
     for (int i = 0; runs && i < refusals; ++i) refused |= cuda::std::bit_floor(run.changed & ~refused);
-    write_blends(tree, runs ? plan.blend_with(run.changed - refused) : blend{}, job.work().items());
-    if (runs) job.work().finish(run.met, run.changed - refused, refused);
+    run.changed -= refused;
+    if (runs) job.work().finish(run.met, run.changed, refused);
   }
   if (!runs && plan.enters()) job.finish(plan.is_refused() ? status::out_of_memory : status::inserted);
-  plan.write(call.lanes, !runs, own);
+
+  const auto supply = [&](bool is_new, int slot) {
+    const int item = may_run && runs && is_new ? last_lane(run.changed) : -1;
+    if (item >= 0) run.changed -= 1U << item;
+    return job.bench.get(slab, slot, item);
+  };
+  regroup<Errand>(call);
+  plan.write_new_slabs(supply);
+  regroup<Errand>(call);
+  plan.write_locked_slab(supply);
+  if (!runs) plan.place(own);
   const control now = plan.link();
 
   if (plan.built() == 0) return now;
@@ -140,7 +160,7 @@ SLABKIT_INLINE void insert_together(const Tree& tree, context<typename Tree::bac
   const bool runs = Errand::is_sorted_run && team.joined() && team.alone() && !job.posts();
   bool enters = team.joined() && !runs && !needless;
   bool shifts = false;
-  if (!Errand::is_single && !Errand::is_sorted_run && can_shift_together<Slab>(call.lanes, team)) {
+  if (Errand::is_queue && can_shift_together<Slab>(call.lanes, team)) {
     shifts = enters && sight.seen.count() < Slab::slots;
     shift_together<true>(
         tree, shift<Slab>{shifts ? sight.at : 0, sight.rank, sight.seen.count(), job.template entry<Slab>()});
@@ -149,8 +169,9 @@ SLABKIT_INLINE void insert_together(const Tree& tree, context<typename Tree::bac
   enters = enters && !shifts;
 
   control now = sight.seen;
-  if (call.lanes.any(runs || enters)) now = insert_locked(tree, call, team, job, sight, runs, enters);
-  call.lanes.sync();
+  if (Errand::is_single || call.lanes.any(runs || enters))
+    now = insert_locked(tree, call, team, job, sight, runs, enters);
+  regroup<Errand>(call);
   team.unlock(shifts ? sight.seen.revised(sight.seen.count() + 1, sight.seen.next()) : now);
 }
 
@@ -162,18 +183,20 @@ SLABKIT_INLINE bool try_insert(const Tree& tree, context<typename Tree::backend_
   bool ready = false;
   control child;  // A slab dies under its parent's lock, so if it is alive now it is alive when that is taken.
   if (active) {
-    sight = tree.template seek_key<Slab, Errand::is_single>(level, job.template entry<Slab>().key.value(), job.near());
+    sight = tree.template seek_key<Slab, Errand::is_single>(level, job.template entry<Slab>().key.value(), job.near(),
+                                                            false);
     if (job.posts()) child = tree.with_slab(job.posted(), level - 1, [](const auto& slab) { return slab.peek(); });
     ready = needs_lock<Slab>(tree, job, sight);
   }
   Slab& slab = tree.template get<Slab>(sight.at);
-  const crew<typename Tree::backend_type, Slab> team(call.lanes, ready, sight.at, slab, sight.seen);
-  if (team.any()) insert_together(tree, call, team, job, sight, sight.exact || child.dead());
+  const crew<typename Tree::backend_type, Slab> team(call.lanes, ready, sight.at, slab, sight.seen, Errand::is_queue);
+  if (Errand::is_single ? team.joined() : call.lanes.any(team.joined()))
+    insert_together(tree, call, team, job, sight, sight.exact || child.dead());
   if (sight.lost && team.leads() && !job.posts() && sight.at != tree.first_of(level)) {
     Tree::backend_type::reached("slab_map.adopt");
     job.post(sight.at, sight.above, level, slab.key(Slab::low));
   }
-  return team.any() || call.lanes.any(active && !ready && sight.outcome == verdict::here);
+  return call.lanes.any(team.joined() || (active && !ready && sight.outcome == verdict::here));
 }
 
 /// Spreads the shortcuts over the keys that the lowest level of the index now spans.

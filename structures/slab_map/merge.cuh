@@ -41,20 +41,19 @@ SLABKIT_INLINE bool try_lock_all(const observed<Slab>& first, const observed<Res
 
 /// Moves everything in `right` into `left`, takes it out of `parent` if it is in `slot` there, and unlocks all three.
 template <class Tree, class Slab>
-SLABKIT_INLINE void absorb(const Tree& tree, int level, const observed<typename Tree::index>& parent, int slot,
-                           const observed<Slab>& left, const observed<Slab>& right) {
+SLABKIT_INLINE void absorb(const observed<typename Tree::index>& parent, int slot, const observed<Slab>& left,
+                           const observed<Slab>& right) {
   const bool posted = slot < parent.seen.count() && parent.slab.get(slot).item.value() == left.seen.next();
   Slab::begin_writing();
   SLABKIT_ROLLED
   for (int i = 0; i < right.seen.count(); ++i) left.slab.set(left.seen.count() + i, right.slab.get(i));
   left.slab.set_key(Slab::high, right.slab.template key<true>(Slab::high));
   if (posted)
-    parent.slab.remove(1U << slot, parent.seen.count());
+    parent.slab.remove(1U << slot, parent.seen.count(), [&](int other) { return parent.slab.get(other); });
   else
     Tree::backend_type::reached("slab_map.merge_unposted");
 
   right.slab.set_control(right.seen.killed());
-  if (Tree::plain_order && level > 0) Tree::shortcut_table::invalidate(*tree.shortcut_words());
   Tree::backend_type::fence(release{});  // One release for both unlocks.
   left.slab.set_control(left.seen.revised(left.seen.count() + right.seen.count(), right.seen.next()));
   parent.slab.set_control(parent.seen.revised(parent.seen.count() - (posted ? 1 : 0), parent.seen.next()));
@@ -101,10 +100,13 @@ SLABKIT_INLINE merger try_merge(const Tree& tree, context<typename Tree::backend
   if (!right.seen.open()) return merger::contended;
   if (!worth_merging<Slab>(level, left.seen.count(), right.seen.count())) return merger::declined;
   if (!try_lock_all(parent, left, right)) return merger::contended;
-  absorb(tree, level, parent, above.rank, left, right);
+  absorb<Tree>(parent, above.rank, left, right);
   left_behind = {left.seen.count() + right.seen.count() <= sparse_count<Slab>,
                  parent.seen.count() - 1 <= sparse_count<index>};
-  call.retire(&doomed, Slab::block_bytes);
+  const handle due = Tree::plain_order && level > 0
+                         ? Tree::shortcut_table::bury(*tree.shortcut_words(), left.seen.next())
+                         : left.seen.next();
+  if (due != 0) call.retire(&tree.template get<Slab>(due), Slab::block_bytes);
   Tree::backend_type::reached(level > 0 ? "slab_map.merge_index" : "slab_map.merge");
   return merger::done;
 }

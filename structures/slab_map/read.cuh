@@ -10,10 +10,10 @@ namespace slabkit::detail::slabs {
 
 template <bool Shared, class Tree>
 SLABKIT_INLINE cuda::std::optional<typename Tree::mapped_type> find(const Tree& tree,
-                                                                    const typename Tree::key_type& key) {
+                                                                    const typename Tree::key_type& key, bool together) {
   using leaf = typename Tree::leaf;
   for (backoff<typename Tree::backend_type> wait;; wait()) {
-    const auto sight = tree.template seek_key<leaf, Shared>(0, key);
+    const auto sight = tree.template seek_key<leaf, Shared>(0, key, 0, together);
     if (sight.outcome == verdict::busy) continue;
     const leaf& slab = tree.template get<leaf>(sight.at);
     cell<typename Tree::item_type> value{};

@@ -66,16 +66,6 @@ constexpr int fitting_slots() {
   return slots;
 }
 
-/// `?:` on two objects chooses between their addresses, and so keeps both out of registers.
-template <class T>
-SLABKIT_INLINE T either(bool first, const T& a, const T& b) {
-  const cell<T> one = cell<T>::of(a);
-  cell<T> chosen = cell<T>::of(b);
-  SLABKIT_UNROLL
-  for (int i = 0; i < cell<T>::size; ++i) chosen.words[i] = first ? +one.words[i] : +chosen.words[i];
-  return chosen.value();
-}
-
 enum class sweep : std::uint8_t { up, down };
 
 /// Sorted keys in [low, high), each with an item: a value in a leaf, and a child's handle in the index.
@@ -163,6 +153,20 @@ class alignas(line_bytes) slab {
   // The rest are for the holder of the lock. They leave the count to `unlock`.
 
   [[nodiscard]] SLABKIT_INLINE entry get(int slot) const { return {key<true>(slot), item<true>(slot)}; }
+
+  /// Calls `visit(slot, entry)` for every slot, whether in use or not.
+  SLABKIT_INLINE void each_entry(auto visit) const {
+    SLABKIT_UNROLL
+    for (int first = 0; first < Slots; first += stride) {
+      cell<Key> keys[stride]{};
+      cell<Item> items[stride]{};
+      keys_.template read<true>(first, keys, 0, Slots);
+      items_.template read<true>(first, items, 0, Slots);
+      SLABKIT_UNROLL
+      for (int i = 0; i < stride && first + i < Slots; ++i) visit(first + i, entry{keys[i], items[i]});
+    }
+  }
+
   SLABKIT_INLINE void set_key(int slot, const cell<Key>& key) { keys_.set(slot, key); }
   SLABKIT_INLINE void set_item(int slot, const cell<Item>& item) { items_.set(slot, item); }
   SLABKIT_INLINE void set(int slot, const entry& to) {
@@ -200,15 +204,15 @@ class alignas(line_bytes) slab {
     }
   }
 
-  /// Closes up the slots that have a bit in `gone`.
-  SLABKIT_INLINE void remove(std::uint32_t gone, int count) {
+  /// Closes up the slots that have a bit in `gone`. `held(slot)` is what a slot had before.
+  SLABKIT_INLINE void remove(std::uint32_t gone, int count, auto held) {
     const int from = cuda::std::countr_zero(gone);
     if (from >= count) return;
     std::uint32_t kept = ((1U << count) - 1) & ~gone & (~0U << (stride >= Slots ? 0 : from / stride * stride));
     fill<sweep::up>(from, count - cuda::std::popcount(gone), [&](int slot) {
       const int origin = kept != 0 ? cuda::std::countr_zero(kept) : slot;
       kept &= kept - 1;
-      return get(origin);
+      return held(origin);
     });
   }
 

@@ -11,12 +11,11 @@
 
 #include <slabkit/structures/core/context.cuh>
 #include <slabkit/structures/slab_map/crew.cuh>
-#include <slabkit/structures/slab_map/runs.cuh>
 #include <slabkit/structures/slab_map/tree.cuh>
 
 namespace slabkit::detail::slabs {
 
-/// One member's share of it. The steps are collective over the crew: `admit`, `allocate`, `write` and `link`.
+/// One member's share of it. The steps are collective over the crew, and come in the order in which they stand.
 template <class Slab, class Tree>
 class split {
   using backend_type = typename Tree::backend_type;
@@ -36,7 +35,7 @@ class split {
   }
 
   /// For a lane that is alone, with entries that need at most one new slab.
-  SLABKIT_INLINE void admit_run(std::uint32_t places) {
+  SLABKIT_INLINE void admit_run(std::uint64_t places) {
     order_ = places != 0 ? 0 : -1;
     places_ = places;
   }
@@ -63,23 +62,36 @@ class split {
   [[nodiscard]] SLABKIT_INLINE handle built() const { return built_; }
   [[nodiscard]] SLABKIT_INLINE key_cell seam() const { return seam_; }
 
-  [[nodiscard]] SLABKIT_INLINE blend blend_with(std::uint32_t items) const {
-    return {sight_.at,
-            built_,
-            static_cast<std::uint32_t>(places_),
-            items,
-            static_cast<std::uint16_t>(start(1)),
-            static_cast<std::uint16_t>(total())};
+  // `supply(is_new, slot)` is asked for each entry, from the last place down, and gives that of the locked slab's
+  // `slot`. A run gives its own instead where it `is_new`; otherwise such places are left to `place`.
+
+  SLABKIT_INLINE void write_new_slabs(auto supply) {
+    if (built_ != 0) seam_ = move<true>(tree_.template get<Slab>(built_), own_part(), supply);
+    team_.sync();
   }
 
-  /// Collective over `lanes`, which hold all the crews. It moves no entries unless `unwritten`.
-  SLABKIT_INLINE void write(tile<backend_type> lanes, bool unwritten, const entry& own) {
-    lanes.sync();  // Only to bring the lanes together again.
-    if (unwritten && built_ != 0) seam_ = move<true>(tree_.template get<Slab>(built_), own_part(), own);
-    lanes.sync();
-    if (unwritten && team_.leads()) move<false>(locked(), 0, own);
-    if (!team_.alone()) place(own);
-    if (built_ != 0 && !(unwritten && team_.alone())) seam_ = tree_.template get<Slab>(built_).template key<true>(0);
+  SLABKIT_INLINE void write_locked_slab(auto supply) const {
+    if (team_.leads()) move<false>(locked(), 0, supply);
+    team_.sync();
+  }
+
+  /// Each member that `admit` let in writes its entry.
+  SLABKIT_INLINE void place(const entry& own) {
+    const bool places = enters() && !is_refused();
+    const int position = sight_.rank + order_;
+    if (team_.alone()) {
+      const bool stays = position < start(1);
+      if (places) tree_.template get<Slab>(stays ? sight_.at : built_).set(stays ? position : position - start(1), own);
+      if (position == start(1)) seam_ = own.key;
+      return;
+    }
+    int part = 0;
+    lane_mask rest = builders_;
+    for (; places && start(part + 1) <= position; ++part) rest = part > 0 ? without_first_lane(rest) : rest;
+    const handle theirs = team_.shuffle(built_, part > 0 ? first_lane(rest) : tile<backend_type>::lane());
+    if (places) tree_.template get<Slab>(part > 0 ? theirs : sight_.at).set(position - start(part), own);
+    team_.sync();
+    if (built_ != 0) seam_ = tree_.template get<Slab>(built_).template key<true>(0);
   }
 
   /// Gives the locked slab's next control word.
@@ -90,6 +102,7 @@ class split {
     const border second = team_.shuffle(border{built_, seam_}, first_lane(builders_));
     if (built_ != 0) seal(later != 0 ? following : border{sight_.seen.next(), high_});
     if (team_.leads()) locked().set_key(Slab::high, second.low);
+    team_.sync();
     return sight_.seen.revised(start(1), second.slab);
   }
 
@@ -117,34 +130,20 @@ class split {
   /// Writes a part into its slab, and gives its first key. An entry never moves to a
   /// lower slot, so what lands past the part's end is harmless to a search that has an older count.
   template <bool Fresh>
-  SLABKIT_INLINE key_cell move(Slab& to, int part, const entry& own) const {
+  SLABKIT_INLINE key_cell move(Slab& to, int part, auto supply) const {
     const int first = Fresh ? start(part) : 0;
     const int count = start(part + 1) - first;
     const auto fresh = static_cast<std::uint32_t>(places_ >> first) & ((1U << count) - 1);
-    const std::uint32_t owned = team_.alone() ? fresh : 0;
     const int olds = first - cuda::std::popcount(places_ & ((std::uint64_t{1} << first) - 1));
     key_cell last_written{};
     to.template fill<sweep::down, Fresh>(Fresh ? 0 : cuda::std::countr_zero(fresh), count, [&](int slot) {
       int origin = olds + slot - cuda::std::popcount(fresh & ((2U << slot) - 1));
       if (Fresh && origin >= Slab::slots) origin = Slab::slots - 1;
-      const entry old = locked().get(origin > 0 ? origin : 0);
-      const entry chosen = either(((owned >> slot) & 1) != 0, own, old);
+      const entry chosen = supply(((fresh >> slot) & 1) != 0, origin > 0 ? origin : 0);
       last_written = chosen.key;
       return chosen;
     });
     return last_written;
-  }
-
-  /// In a crew of several, `move` has left a copy of an old entry where each member's belongs.
-  SLABKIT_INLINE void place(const entry& own) const {
-    const bool places = enters() && !is_refused();
-    int part = 0;
-    lane_mask rest = builders_;
-    for (; places && start(part + 1) <= sight_.rank + order_; ++part) rest = part > 0 ? without_first_lane(rest) : rest;
-    const handle theirs = team_.shuffle(built_, part > 0 ? first_lane(rest) : tile<backend_type>::lane());
-    team_.sync();
-    if (places) tree_.template get<Slab>(part > 0 ? theirs : sight_.at).set(sight_.rank + order_ - start(part), own);
-    team_.sync();
   }
 
   SLABKIT_INLINE void seal(const border& following) const {

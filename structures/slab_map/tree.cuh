@@ -44,6 +44,8 @@ struct hurried : Position {
 /// The position just after a key, for a look that also says whether the key is there.
 template <class Key, class Compare>
 struct wanted_key : hurried<just_after<Key, Compare>> {
+  bool together;  ///< Whether lanes should help each other when all 32 are at it. If so, it is so for all of them.
+
   /// For a key that is before the position.
   [[nodiscard]] SLABKIT_INLINE bool matches(const Key& other) const { return !this->compare(other, this->key); }
 };
@@ -68,6 +70,7 @@ class tree {
   using shortcut_table = shortcuts<Backend, Tuning>;
   static constexpr bool one_type = std::is_same_v<leaf, index>;
   static constexpr int levels = Tuning::levels;
+  static constexpr std::uint32_t plots = Tuning::plots;
   static_assert(levels >= 2 && levels <= 16, "slabkit: a slab map has from 2 to 16 levels");
 
   /// Whether the order is the library's own, which can be applied to torn keys and cut into buckets.
@@ -80,7 +83,7 @@ class tree {
   struct state {
     leaf first_leaf;
     index spine[levels - 1];
-    shortcut_state shortcut_words;
+    typename shortcut_table::state_type shortcut_words;
     std::uint32_t height;  ///< The highest level in use. It never falls, and any level is a right place to start.
   };
 
@@ -98,10 +101,10 @@ class tree {
     if constexpr (plain_order) shortcuts_ = shortcut_table(state_->shortcut_words);
   }
   SLABKIT_INLINE void enter() {
-    if constexpr (plain_order) shortcuts_.enter(state_->shortcut_words);
+    if constexpr (plain_order) shortcuts_.enter();
   }
 
-  [[nodiscard]] SLABKIT_INLINE shortcut_state* shortcut_words() const { return &state_->shortcut_words; }
+  [[nodiscard]] SLABKIT_INLINE auto* shortcut_words() const { return &state_->shortcut_words; }
   [[nodiscard]] SLABKIT_INLINE Compare order() const { return compare_; }
   [[nodiscard]] SLABKIT_INLINE just_before<Key, Compare> before(const Key& key) const { return {key, compare_}; }
   [[nodiscard]] SLABKIT_INLINE just_after<Key, Compare> after(const Key& key) const { return {key, compare_}; }
@@ -164,9 +167,9 @@ class tree {
   /// Seeks the position just after `key`. With `Shared` it calls one copy of the code: a kernel whose branches each had
   /// their own would overflow the instruction cache, and lanes from different branches tend to meet there.
   template <class Slab, bool Shared>
-  [[nodiscard]] SLABKIT_INLINE sighting<Key> seek_key(int level, const Key& key, handle near = 0) const {
-    if constexpr (Shared) return shared_seek<Slab>(*this, level, key, near);
-    sighting<Key> sight = seek<Slab>(level, wanted_key<Key, Compare>{{after(key)}}, after(key), near);
+  [[nodiscard]] SLABKIT_INLINE sighting<Key> seek_key(int level, const Key& key, handle near, bool together) const {
+    if constexpr (Shared) return shared_seek<Slab>(*this, level, key, near, together);
+    sighting<Key> sight = seek<Slab>(level, wanted_key<Key, Compare>{{after(key)}, together}, after(key), near);
     if (!reads_whole<Slab>)
       sight.exact = sight.has_last && sight.outcome == verdict::here && !compare_(sight.last.value(), key);
     return sight;
@@ -224,8 +227,9 @@ class tree {
   }
 
   template <class Slab>
-  SLABKIT_NOINLINE static sighting<Key> shared_seek(tree self, int level, Key key, handle near) {
-    return self.seek_key<Slab, false>(level, key, near);
+  SLABKIT_NOINLINE static sighting<Key> shared_seek(tree self, int level, Key key, handle near, bool together) {
+    if (Backend::warp_size > 1 && !together) Backend::pause(0);  // Lets the warp's other branches catch up.
+    return self.seek_key<Slab, false>(level, key, near, together);
   }
 
   struct before_ordinal {
@@ -245,16 +249,18 @@ class tree {
     /// Steps to the right that are left before the search starts again, when the index may have caught up. Each start
     /// from the root allows eight times as many as the last, so that a search always arrives.
     int patience;
+    std::uint32_t turn = 0;  ///< The graveyard's, if it started from the table.
   };
 
   template <class Guide>
   [[nodiscard]] SLABKIT_INLINE cursor start(int level, [[maybe_unused]] const Guide& guide) const {
     if constexpr (has_bucket<Guide>) {
       if (shortcuts_.exists(level)) {
-        const shortcut found = shortcuts_.find(level, bucket(level, guide.key));
-        if (found.slab == 0) return {0, levels, cursor::from_table, 0};
+        std::uint32_t turn = 0;
+        const shortcut found = shortcuts_.find(state_->shortcut_words, level, bucket(level, guide.key), turn);
+        if (found.slab == 0) return {0, levels, cursor::from_table, 0, turn};
         Backend::reached(level < 2 ? "slab_map.shortcut" : "slab_map.high_shortcut");
-        return {found.slab, found.level, cursor::from_table, 3};
+        return {found.slab, found.level, cursor::from_table, 3, turn};
       }
     }
     return root(level, cursor::from_root);
@@ -272,7 +278,7 @@ class tree {
     Backend::reached("slab_map.restart");
     if constexpr (has_bucket<Guide>) {
       if (at.restarts == cursor::from_table) {
-        const shortcut found = renew_shortcut(*this, level, bucket(level, guide.key));
+        const shortcut found = renew_shortcut(*this, level, bucket(level, guide.key), at.turn);
         if (found.slab != 0) return {found.slab, found.level, cursor::from_new_entry, 3};
       }
     }
@@ -301,7 +307,7 @@ class tree {
         // A split has moved the whole bucket to the right. A slab that an unlocked one points to is alive.
         if (goes_on && at.restarts == cursor::from_table && !sight.seen.locked() &&
             bucket(level, get<index>(sight.at).template key<true>(index::high).value()) < bucket(level, guide.key)) {
-          shortcuts_.record(level, bucket(level, guide.key), {at.slab, at.level});
+          shortcuts_.record(level, bucket(level, guide.key), {at.slab, at.level}, at.turn);
         }
       }
     }
@@ -315,7 +321,7 @@ class tree {
   }
 
   /// Finds and records a bucket's entry. It gives up on meeting a writer, with the best that it has found.
-  SLABKIT_NOINLINE static shortcut renew_shortcut(tree self, int level, std::uint32_t wanted) {
+  SLABKIT_NOINLINE static shortcut renew_shortcut(tree self, int level, std::uint32_t wanted, std::uint32_t turn) {
     const std::uint64_t first = wanted == 0 ? 0 : self.shortcuts_.start_of(level, wanted);
     const before_ordinal position{first};
     const auto reaches_past = [&](const index& slab, control seen) {
@@ -335,7 +341,7 @@ class tree {
       found = {at.slab, at.level};
       if (--at.level >= lowest) at.slab = slab.child(sight.rank - 1);
     }
-    if (found.slab != 0) self.shortcuts_.record(level, wanted, found);
+    if (found.slab != 0) self.shortcuts_.record(level, wanted, found, turn);
     return found;
   }
 

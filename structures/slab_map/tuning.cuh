@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace slabkit {
 
@@ -17,7 +18,10 @@ struct slab_tuning {
   static constexpr std::size_t pairs_a_shortcut = 16;
   static constexpr std::size_t fewest_shortcuts = 256;
   /// The shortcuts to each further level are fewer by this many bits.
-  static constexpr int shortcut_thinning = 3;
+  static constexpr int shortcut_thinning = 5;
+  /// Dead index slabs that a large map keeps, so that its shortcuts stay good.
+  static constexpr std::uint32_t plots = 8192;
+  static constexpr std::size_t fewest_shortcuts_with_plots = std::size_t{1} << 15;
   /// A batch is sorted if it has at least `smallest_sorted_batch` keys, and one for every `pairs_a_sorted_key` pairs.
   static constexpr std::size_t smallest_sorted_batch = std::size_t{1} << 14;
   static constexpr std::size_t pairs_a_sorted_key = 2;
@@ -28,7 +32,9 @@ struct tiny_slabs : slab_tuning<4> {
   static constexpr int levels = 16;
   static constexpr std::size_t pairs_a_shortcut = 2;
   static constexpr std::size_t fewest_shortcuts = 4;
-  static constexpr int shortcut_thinning = 1;
+  static constexpr int shortcut_thinning = 2;
+  static constexpr std::uint32_t plots = 2;
+  static constexpr std::size_t fewest_shortcuts_with_plots = 16;
   static constexpr std::size_t smallest_sorted_batch = 12;
 };
 

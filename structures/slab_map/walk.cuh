@@ -9,17 +9,18 @@
 
 namespace slabkit::detail::slabs {
 
-/// A slab of each level, or the end of every level.
+/// A slab of each level, or the end of every level; and a plot of the graveyard.
 template <class Tree>
 struct path {
   handle at[Tree::levels];
+  std::uint32_t plot;
 };
 
 /// The path that passes `part` of every `parts` children at each level. Later parts never lie further left.
 /// Beside updates, it is a path through slabs that were alive at some time during the caller's pin.
 template <class Tree>
 SLABKIT_HD path<Tree> path_at(const Tree& tree, std::size_t part, std::size_t parts) {
-  path<Tree> found{};
+  path<Tree> found{{}, static_cast<std::uint32_t>(part * Tree::plots / parts)};
   if (part == parts) return found;
   found.at[Tree::levels - 1] = tree.first_of(Tree::levels - 1);
   const int height = tree.height();
@@ -136,6 +137,11 @@ SLABKIT_HD void walk(const Tree& tree, const path<Tree>& from, const path<Tree>&
   for (int level = 1; level < Tree::levels; ++level) {
     walk_level<true>(tree, level, from.at[level], to.at[level], visitor);
   }
+  tree.shortcut_words()->graves.each_between(from.plot, to.plot, [&](handle buried) {
+    auto& slab = tree.template get<typename Tree::index>(buried);
+    visitor.require(slab.peek().dead(), "a buried slab is dead");
+    visitor.block(&slab, slab.block_bytes);
+  });
 }
 
 }  // namespace slabkit::detail::slabs

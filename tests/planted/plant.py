@@ -39,13 +39,13 @@ BUGS = [
     Bug(
         "a link published before its slab",
         "structures/slab_map/split.cuh",
-        "if (unwritten && built_ != 0)",
+        "if (built_ != 0) seam_ = move<true>(",
         "if (BUG && built_ != 0) { locked().unlock(sight_.seen.revised(start(1), built_)); } SOUND",
     ),
     Bug(
         "a dropped CAS retry",
         "structures/slab_map/edit.cuh",
-        "if (team.any()) edit(",
+        "if (Work::is_single ? team.joined()",
         "if (BUG && ready && !team.joined()) { work.finish(status::absent); } SOUND",
     ),
     Bug("a leaked slab", "structures/core/context.cuh", "guard_.retire(block);", "if (!BUG) { SOUND }"),
