@@ -14,7 +14,7 @@ namespace slabkit {
 template <class B>
 concept has_atomics = requires(std::uint64_t* address, std::uint64_t value, chunk<std::uint32_t>* wide) {
   B::load(address, acquire{});
-  B::load(wide, relaxed{});
+  B::load(wide, acquire{});
   B::load_line(address, relaxed{});
   B::load_hint(address);
   B::load_hint(wide);

@@ -68,9 +68,9 @@ class simulated : public detail::host_memory {
   SLABKIT_AT_CALLER T load(const T* address, Order /*order*/) {
     return static_cast<T>(simulator::load(address, sizeof(T), Order::acquires ? read::acquiring : read::coherent));
   }
-  template <word T>
-  SLABKIT_AT_CALLER chunk<T> load(const chunk<T>* address, relaxed /*order*/) {
-    return load_words(address, read::coherent);
+  template <word T, load_order Order>
+  SLABKIT_AT_CALLER chunk<T> load(const chunk<T>* address, Order /*order*/) {
+    return load_words(address, Order::acquires ? read::acquiring : read::coherent);
   }
   template <word T>
   SLABKIT_AT_CALLER T load_line(const T* address, relaxed order) {

@@ -15,7 +15,7 @@ slabkit_register(sorted_vector slabkit/structures/sorted_vector.cuh "slabkit::so
                  KEYS u32 u64 i32 struct f32 i64 f64)
 
 set(link_paths retry restart already_unlinked erase_lost)
-set(tower_paths ${link_paths} left_behind search_postponed left_to_inserter tower_abandoned erase_in_turns shortened)
+set(tower_paths ${link_paths} left_behind search_postponed left_to_inserter tower_abandoned bridge shortened)
 list(TRANSFORM link_paths PREPEND skip_list.)
 list(TRANSFORM tower_paths PREPEND skip_list.)
 slabkit_register(skip_list slabkit/structures/skip_list.cuh "slabkit::skip_list<Key, Value, Backend, Compare>"

@@ -5,7 +5,9 @@
 // successor's key, so a search seldom visits a node only to turn back.
 //
 // Invariants.
-//  1. A marked link never leads anywhere else. A tower is linked from the bottom up, and marked from the top down.
+//  1. A marked link never leads anywhere else, except that its node's remover may *bridge* it over marked nodes. That
+//     takes a search where it would have come anyway, so the rest of this counts the bridged nodes as still linked.
+//     A tower is linked from the bottom up, and marked from the top down.
 //  2. A pair is present from the time that its node joins level 0 until the node's own link there is marked.
 //  3. A node leaves a level only when it is marked there, by a CAS on an unmarked link that drops a whole run of marked
 //     nodes. It never returns to that level.
@@ -13,7 +15,8 @@
 //  5. A search steps down only from a node that it has seen unmarked. So, by 1 and 3, every node that it visits was
 //     in the list at some time during its pin.
 //  6. A node is *rising* until its inserter has stopped linking it. That flag and the mark share a word, so exactly
-//     one thread comes second of the inserter and the remover. It unlinks the node from every level, and retires it.
+//     one thread comes second of the inserter and the remover. It unlinks the node from every level, with all the
+//     marked nodes just before it, and retires it.
 //
 // Where operations take effect. An insertion does at its CAS on level 0, and an erasure when it marks level 0. An
 // update builds a new node, and one CAS both marks the old node and leads it to the new: so a value of any size changes

@@ -19,7 +19,7 @@ class cpu_atomics {
   }
 
   template <word T>
-  SLABKIT_HD static chunk<T> load(const chunk<T>* address, relaxed order) {
+  SLABKIT_HD static chunk<T> load(const chunk<T>* address, load_order auto order) {
     // Compilers leave a loop of atomics rolled, and its result would then stall on its way through the stack.
     const T* const words = address->words;
     if constexpr (chunk<T>::size == 2)

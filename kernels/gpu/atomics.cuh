@@ -61,10 +61,14 @@ class gpu_atomics {
     return result;
   }
 
-  template <word T>
-  SLABKIT_INLINE static chunk<T> load([[maybe_unused]] const chunk<T>* address, relaxed /*order*/) {
+  template <word T, load_order Order>
+  SLABKIT_INLINE static chunk<T> load([[maybe_unused]] const chunk<T>* address, Order /*order*/) {
     chunk<T> result{};
-    SLABKIT_LOAD_CHUNK("relaxed.gpu.global", result.words, address);
+    if constexpr (Order::acquires) {
+      SLABKIT_LOAD_CHUNK("acquire.gpu.global", result.words, address);
+    } else {
+      SLABKIT_LOAD_CHUNK("relaxed.gpu.global", result.words, address);
+    }
     return result;
   }
 

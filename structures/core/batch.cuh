@@ -87,7 +87,7 @@ class insertion_job {
 
   /// `items` must outlive the job. With `Assign` the last of equal keys must win, which takes a sort.
   insertion_job(const operations<Core>& ops, batch_type& items, bool worth_sorting, stream_ref<backend_type> stream)
-      : ops_(ops), worth_sorting_(worth_sorting), order_(items.size(), worth_sorting || Assign), stream_(stream) {
+      : ops_(ops), worth_sorting_(worth_sorting), order_(items.size(), ordered_core<Core>), stream_(stream) {
     if constexpr (form::is_multi) {
       stamped_.stamp(ops, items.view(), worth_sorting, stream);
       view_ = stamped_.view();

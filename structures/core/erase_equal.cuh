@@ -59,7 +59,7 @@ void erase_equal(const operations<Core>& ops, const batch_view<Key, typename Cor
   using kernel = erase_equal_kernel<Core, Key>;
   using order_type = work_order<typename Core::backend_type>;
   const long_run_list<Key, typename Core::backend_type> list(batch.count, stream);
-  const order_type keys(batch.count, batch.sorted);
+  const order_type keys(batch.count, true);
   launch_update(keys.warps(), kernel{ops, batch, keys, list.view(), false, done}, stream);
   if (!list.may_have_runs()) return;
   const order_type pieces(kernel::runs_type::pieces, true);

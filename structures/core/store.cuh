@@ -157,7 +157,7 @@ class store {
         launch_update(runs.warps(), erase_run_kernel<Core, Sorted>{ops_, items.view(), runs, removed}, stream);
       });
     } else {
-      const work_order<backend_type> order(items.size(), items.view().sorted);
+      const work_order<backend_type> order(items.size(), ordered_core<Core>);
       launch_update(order.warps(), erase_kernel<Core>{ops_, items.view(), order, removed}, stream);
     }
   }

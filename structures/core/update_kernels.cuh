@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <numbers>
+#include <numeric>
 #include <type_traits>
 
 #include <slabkit/kernels/buffer.cuh>
@@ -76,26 +78,31 @@ struct batch_view {
   }
 };
 
-/// Which items each warp takes. Warps that run at once take a sorted batch from places far apart, so that they do not
-/// all want the same few nodes.
+/// Which items each warp takes. If the batch's keys may be `in_order`, warps that run at once take them from places far
+/// apart, so that they do not all want the same few nodes. Warps that start one after another are far apart too: into
+/// one gap they would otherwise insert as a queue, and this way each divides those still to come.
 template <class Backend>
 class work_order {
  public:
-  work_order(std::size_t count, bool sorted)
-      : rows_(sorted && Backend::warp_size > 1 ? 8192 : 1),
+  work_order(std::size_t count, bool in_order)
+      : rows_(in_order && Backend::warp_size > 1 ? 8192 : 1),
         columns_(ceil_div(ceil_div(count, Backend::warp_size), rows_)) {
     if (columns_ != 0) rows_ = ceil_div(ceil_div(count, Backend::warp_size), columns_);
+    stride_ = static_cast<std::uint32_t>(static_cast<double>(rows_) / std::numbers::phi);
+    while (std::gcd(stride_, rows_) != 1) ++stride_;
   }
 
   [[nodiscard]] std::size_t warps() const { return rows_ * columns_; }
 
   [[nodiscard]] SLABKIT_INLINE std::size_t item(std::size_t warp) const {
-    const std::size_t run = rows_ == 1 ? warp : ((warp % rows_) * columns_) + (warp / rows_);
+    const auto row = [&] { return static_cast<std::uint32_t>(warp % rows_) * stride_ % rows_; };
+    const std::size_t run = rows_ == 1 ? warp : (row() * columns_) + (warp / rows_);
     return (run * Backend::warp_size) + Backend::lane();
   }
 
  private:
-  std::size_t rows_;
+  std::uint32_t rows_;
+  std::uint32_t stride_;
   std::size_t columns_;
 };
 

@@ -1,13 +1,11 @@
 // The operations of the skip list and the linked list, in the shape that `basic_map` asks for.
 //
-// Each lane follows the protocol by itself. What the lanes of a call do together is only to keep out of each other's
-// way.
+// Each lane follows the protocol by itself. Lanes act together only where they want the same link or node.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
 
-#include <cuda/std/bit>
 #include <cuda/std/optional>
 #include <cuda/std/utility>
 
@@ -61,22 +59,9 @@ class core {
     return editor_type(list_, call, key, places).insert(value);
   }
 
-  /// A run of marked nodes can only be dropped by walking it. So lanes whose nodes are neighbours take turns: every
-  /// second lane, then every second of the rest, and so on.
   SLABKIT_INLINE cuda::std::optional<Value> erase(context<Backend>& call, const Key& key) const {
     typename editor_type::trail places{};
-    editor_type edit(list_, call, key, places);
-    const window at = edit.locate();
-    const int turns = are_neighbours(call.lanes, at) ? cuda::std::bit_width(0U + call.lanes.size()) : 1;
-    const int own_turn = turns == 1 ? 0 : cuda::std::countr_zero(1U + call.lanes.rank());
-    if (own_turn != 0) Backend::reached("skip_list.erase_in_turns");
-
-    cuda::std::optional<Value> removed;
-    for (int turn = 0; turn < turns; ++turn) {
-      if (turn == own_turn) removed = edit.erase(at.match());
-      call.lanes.sync();
-    }
-    return removed;
+    return editor_type(list_, call, key, places).erase();
   }
 
   /// Lanes that have found the same node apply their changes in order, and one of them replaces it.
@@ -132,15 +117,6 @@ class core {
   }
 
  private:
-  /// Whether most lanes' nodes are next to that of the lane before.
-  SLABKIT_INLINE static bool are_neighbours(tile<Backend> lanes, window at) {
-    const int previous = lanes.leads() ? lanes.lane() : last_lane(lanes.mask() & lanes.lower_lanes());
-    const handle its_node = lanes.shuffle(at.match(), previous);
-    const handle its_last = lanes.shuffle(at.last, previous);
-    const bool adjoins = at.found && its_node != no_node && (its_node == at.last || its_last == at.match());
-    return 2 * lane_count(lanes.ballot(adjoins)) > lanes.size();
-  }
-
   template <class Change>
   SLABKIT_INLINE static Value changed_by_all(tile<Backend> crew, const Value& old, Change& change) {
     cell<Value> value = cell<Value>::of(old);

@@ -49,9 +49,8 @@ class editor {
     return {status::inserted, value};
   }
 
-  /// Starts with `node`, which a search found under this pin.
-  SLABKIT_INLINE cuda::std::optional<mapped_type> erase(handle node) {
-    for (; node != no_node; node = locate().match()) {
+  SLABKIT_INLINE cuda::std::optional<mapped_type> erase() {
+    for (handle node = no_node; (node = locate().match()) != no_node;) {
       const tower victim = mark_upper_levels(node);
       const link was{backend_type::fetch_or(list_.link_word(node, 0), link::mark, acq_rel{})};
       if (!was.is_marked()) {
@@ -85,18 +84,20 @@ class editor {
   }
 
  private:
-  /// Tries to lead the window's last node to the successor of `to`, which also drops the window's marked nodes.
-  ///
-  /// Of the lanes that want one link only one could succeed, so only one tries. It is the middle one: when their keys
-  /// are in order, that halves the contenders.
-  [[nodiscard]] SLABKIT_INLINE bool swing(window at, int level, link to) const {
-    std::uint64_t* const word = list_.link_word(at.last, level);
-    const in_step<backend_type> together;
-    const tile<backend_type> rivals(together.lanes().match(reinterpret_cast<std::uintptr_t>(word)));
-    const bool swung = rivals.rank() == rivals.size() / 2 &&
-                       backend_type::compare_exchange(word, at.seen.word, at.seen.redirected(to).word, release{});
+  using lanes_type = tile<backend_type>;
+
+  /// The `chosen` lane tries to lead the window's last node to the successor of `to`, which also drops the window's
+  /// marked nodes.
+  [[nodiscard]] SLABKIT_INLINE bool swing(bool chosen, window at, int level, link to) const {
+    const bool swung = chosen && backend_type::compare_exchange(list_.link_word(at.last, level), at.seen.word,
+                                                                at.seen.redirected(to).word, release{});
     if (!swung) backend_type::reached("skip_list.retry");
     return swung;
+  }
+
+  /// The lanes that want the same link as this one. Only one of them could swing it, so only one tries.
+  [[nodiscard]] SLABKIT_INLINE lanes_type rivals_among(lanes_type lanes, window at, int level) const {
+    return lanes_type(lanes.match(reinterpret_cast<std::uintptr_t>(list_.link_word(at.last, level))));
   }
 
   /// Links the spare node from `level` up, and stops early if it turns out to be leaving. If another node has the key
@@ -105,21 +106,32 @@ class editor {
   /// One loop serves all levels, so that a lane builds its tower while others still contend for level 0. If it waited
   /// for them, a burst of insertions would make a long list with nothing above it.
   SLABKIT_INLINE handle join_levels(int level) {
-    const in_step<backend_type> together;
-    for (link own = spare_.blank(level); level < spare_.height;) {
+    handle holder = no_node;
+    if (level == spare_.height) return holder;
+    link own = spare_.blank(level);
+    in_step<backend_type>([&] {
       const window at = cursor_.try_locate(level);
-      if (at.gave_up()) continue;
-      if (at.found && level == 0) return at.match();
+      if (at.gave_up()) return false;
+      if (level == 0) holder = at.match();
+      if (holder != no_node) return true;
       // A node with the same key can now only be a later one, and only a mark can have changed this one's link.
       const link aimed = own.redirected(at.next);
       if (at.found ||
           !backend_type::compare_exchange(list_.link_word(spare_.node, level), own.word, aimed.word, relaxed{})) {
         backend_type::reached("skip_list.tower_abandoned");
-        break;
+        return true;
       }
-      own = swing(at, level, cursor_.link_to(spare_.node)) ? spare_.blank(++level) : aimed;
-    }
-    return no_node;
+      own = join(at, level) ? spare_.blank(++level) : aimed;
+      return level == spare_.height;
+    });
+    return holder;
+  }
+
+  /// The middle rival tries: if their keys are in order, that halves them. Linking them all at once as a chain would
+  /// let level 0 outrun the towers.
+  [[nodiscard]] SLABKIT_INLINE bool join(window at, int level) const {
+    const lanes_type rivals = rivals_among(lanes_type::active(), at, level);
+    return swing(rivals.rank() == rivals.size() / 2, at, level, cursor_.link_to(spare_.node));
   }
 
   /// The spare node is in the list, and will join no more levels.
@@ -132,13 +144,12 @@ class editor {
   }
 
   [[nodiscard]] SLABKIT_INLINE tower mark_upper_levels(handle node) const {
-    const in_step<backend_type> together;
     const tower victim = list_.tower_of(node);
-    together.lanes().sync();
-    SLABKIT_ROLLED
-    for (int level = victim.height - 1; level > 0; --level) {
-      backend_type::fetch_or(list_.link_word(node, level), link::mark, release{});
-    }
+    int level = victim.height;
+    in_step<backend_type>([&] {
+      if (--level > 0) backend_type::fetch_or(list_.link_word(node, level), link::mark, release{});
+      return level <= 1;
+    });
     return victim;
   }
 
@@ -158,13 +169,46 @@ class editor {
 
   /// Wherever the node is still linked, it is in its key's window.
   SLABKIT_INLINE void unlink(tower victim) {
-    const in_step<backend_type> together;
-    for (int level = victim.height - 1; level >= 0;) {
+    int level = victim.height - 1;
+    in_step<backend_type>([&] {
       const window at = cursor_.try_locate(level);
-      if (at.gave_up()) continue;
+      if (at.gave_up()) {
+        if (level == 0 || victim.seen_whole) bridge(victim.node, level);
+        return false;
+      }
       if (!at.has_marked_nodes()) backend_type::reached("skip_list.already_unlinked");
-      if (!at.has_marked_nodes() || swing(at, level, at.next)) --level;
+      if (!at.has_marked_nodes() || drop(at, level)) --level;
+      return level < 0;
+    });
+  }
+
+  /// Of the first and the last rival, the one with the greater key tries. If their keys are in order, it drops the
+  /// nodes of all.
+  [[nodiscard]] SLABKIT_INLINE bool drop(window at, int level) const {
+    const lanes_type lanes = lanes_type::active();
+    const lanes_type rivals = rivals_among(lanes, at, level);
+    int chosen = rivals.leader();
+    if (lanes.any(rivals.size() > 1)) {
+      const int last = last_lane(rivals.mask());
+      const key_type first_key = lanes.shuffle(cursor_.key(), chosen);
+      if (list_.order()(first_key, lanes.shuffle(cursor_.key(), last))) chosen = last;
     }
+    return swing(lanes.lane() == chosen, at, level, at.next);
+  }
+
+  /// Leads a marked node's link past the marked nodes after it. When all their removers do so, each step doubles how
+  /// far the links reach. The link must have been in the list during this pin, or its successor may have been reused.
+  SLABKIT_INLINE void bridge(handle node, int level) const {
+    link own = list_.follow(node, level);
+    int steps_left = List::tuning::bridging_steps;
+    in_step<backend_type>([&] {
+      const link onward = own.successor() == no_node ? link{} : list_.follow(own.successor(), level);
+      if (!onward.is_marked()) return true;
+      backend_type::reached("skip_list.bridge");
+      own = own.redirected(onward);
+      backend_type::store(list_.link_word(node, level), own.word, release{});
+      return --steps_left == 0;
+    });
   }
 
   const List& list_;

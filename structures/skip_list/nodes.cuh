@@ -7,6 +7,7 @@
 
 #include <slabkit/kernels/cell.cuh>
 #include <slabkit/structures/core/context.cuh>
+#include <slabkit/structures/skip_list/in_step.cuh>
 #include <slabkit/structures/skip_list/link.cuh>
 
 namespace slabkit::detail::towers {
@@ -14,6 +15,7 @@ namespace slabkit::detail::towers {
 struct tower {
   handle node = no_node;
   int height = 0;
+  bool seen_whole = false;  ///< Whether this pin has seen it linked and unmarked on every level.
 
   SLABKIT_INLINE explicit operator bool() const { return node != no_node; }
 
@@ -21,6 +23,13 @@ struct tower {
   [[nodiscard]] SLABKIT_INLINE link blank(int level) const {
     return {level == height - 1 ? link::top : level == 0 ? link::rising : 0};
   }
+};
+
+/// A link, and the one below it if one access reads both.
+struct link_pair {
+  link own;
+  link lower;
+  bool has_lower;
 };
 
 /// A node is a key, a value unless the list is a set, and its links from the bottom up.
@@ -65,6 +74,14 @@ class nodes {
     return link{Backend::load(link_word(node, level), acquire{})};  // nvcc drops bare braces from its host code.
   }
 
+  /// As `follow`. The other word of the chunk is in the node's block, even where it is no link.
+  [[nodiscard]] SLABKIT_INLINE link_pair follow_pair(handle node, int level) const {
+    const std::uint32_t word = (links_offset / sizeof(link)) + level;
+    const auto both = Backend::load(field<chunk<std::uint64_t>>(node, 0) + (word / 2), acquire{});
+    const bool is_second = word % 2 != 0;
+    return {{is_second ? both.words[1] : both.words[0]}, {both.words[0]}, is_second};
+  }
+
   [[nodiscard]] SLABKIT_INLINE cell<Key> key_cell(handle node) const {
     return field<cell<Key>>(node, 0)->template load<Backend>(relaxed{});
   }
@@ -77,11 +94,15 @@ class nodes {
       return cell<Value>{}.value();
   }
 
+  /// An inserter stops short only once the top link is marked, so a finished tower is whole if that one is not.
   [[nodiscard]] SLABKIT_INLINE tower tower_of(handle node) const {
-    int level = 0;
-    SLABKIT_ROLLED
-    while (level < levels - 1 && !link{Backend::load(link_word(node, level), relaxed{})}.is_top()) ++level;
-    return {node, level + 1};
+    tower seen{node, 0, true};
+    in_step<Backend>([&] {
+      const link read = follow(node, seen.height++);
+      seen.seen_whole = seen.seen_whole && !read.is_rising() && !read.is_marked();
+      return seen.height == levels || read.is_top();
+    });
+    return seen;
   }
 
   [[nodiscard]] SLABKIT_INLINE int highest_level() const {

@@ -12,28 +12,17 @@
 
 namespace slabkit::detail::towers {
 
-/// The lanes that enter a scope together leave it together. The GPU may take a loop of atomic loads for a wait, and let
-/// the lanes that are done go on without the rest; each group would then pay separately for every later access.
-template <class Backend>
-class in_step {
- public:
-  SLABKIT_INLINE in_step() : lanes_(tile<Backend>::active()) {}
-  in_step(const in_step&) = delete;
-  in_step& operator=(const in_step&) = delete;
-  SLABKIT_INLINE ~in_step() { lanes_.sync(); }
-
-  [[nodiscard]] SLABKIT_INLINE tile<Backend> lanes() const { return lanes_; }
-
- private:
-  tile<Backend> lanes_;
-};
-
 /// A position to search for. Keys whose digests are below `least` lie before it, and those above `most` after it.
 template <class Position>
 struct goal {
   Position before;
   digest least;
   digest most;
+
+  /// Whether the link's successor may be before the position, or at it.
+  [[nodiscard]] SLABKIT_INLINE bool may_follow(link onward) const {
+    return onward.successor() != no_node && onward.successor_digest() <= most;
+  }
 
   /// For a key that is not before the position.
   [[nodiscard]] SLABKIT_INLINE bool is_at([[maybe_unused]] const auto& key) const {
@@ -77,6 +66,8 @@ struct window {
 /// What a search does besides searching. This kind goes to the end, and remembers nothing.
 struct plain_search {
   static constexpr bool stops_at_match = false;
+  static constexpr bool reads_pairs = true;     ///< It saves a fifth of the steps, but takes registers.
+  static constexpr bool stops_at_mark = false;  ///< On finding that the window's last node is marked.
   SLABKIT_INLINE static void leave(int /*level*/, handle /*last*/) {}
   SLABKIT_INLINE static bool gives_up() { return false; }
 };
@@ -88,15 +79,26 @@ struct lookup_search : plain_search {
 
 /// Searches from `node` on `level` down to `bottom`, unless `style` gives up.
 ///
-/// Each turn of the one loop reads one link, so lanes that are on different levels still wait for memory together.
+/// Each turn of the one loop reads one node, so lanes that are on different levels still wait for memory together.
 template <class List, class Goal, class Style>
 SLABKIT_INLINE window seek(const List& list, const Goal& wanted, handle node, int level, int bottom, Style&& style) {
   window at{node, {}, {}, false};
   bool undecided = false;  // Whether the digest left it open which side of the goal `node` is on.
-  for (;;) {
+  in_step<typename List::backend_type>([&] {
     cell<typename List::key_type> key{};
     if (undecided) key = list.key_cell(node);
-    const link onward = list.follow(node, level);
+    link onward{};
+    if constexpr (std::remove_cvref_t<Style>::reads_pairs) {
+      const link_pair read = list.follow_pair(node, level);
+      onward = read.own;
+      if (read.has_lower && level > bottom && !undecided && !onward.is_marked() && !wanted.may_follow(onward)) {
+        at.last = node;
+        style.leave(level--, node);
+        onward = read.lower;
+      }
+    } else {
+      onward = list.follow(node, level);
+    }
 
     const bool arrived = undecided && !onward.is_marked() && !wanted.before(key.value());
     at.found = arrived && wanted.is_at(key.value());
@@ -107,24 +109,25 @@ SLABKIT_INLINE window seek(const List& list, const Goal& wanted, handle node, in
       }
       at.next = onward;
     }
+    if (style.stops_at_mark && at.seen.is_marked()) return true;
 
-    if (!arrived && onward.successor() != no_node && onward.successor_digest() <= wanted.most) {
-      if (style.gives_up()) return {};
+    if (!arrived && wanted.may_follow(onward)) {
       node = onward.successor();
       undecided = onward.successor_digest() >= wanted.least;
-    } else {
-      style.leave(level, at.last);
-      if (level == bottom || (style.stops_at_match && at.found)) return at;
-      --level;
-      node = at.last;
-      undecided = false;
+      if (!style.gives_up()) return false;
+      at.last = no_node;
+      return true;
     }
-  }
+    style.leave(level, at.last);
+    node = at.last;
+    undecided = false;
+    return level-- == bottom || (style.stops_at_match && at.found);
+  });
+  return at;
 }
 
 template <class Style, class List, class Goal>
 SLABKIT_INLINE window seek_from_head(const List& list, const Goal& wanted) {
-  const in_step<typename List::backend_type> together;
   return seek(list, wanted, list.head(), list.highest_level(), 0, Style{});
 }
 
@@ -160,6 +163,8 @@ class cursor {
 
   struct remembering_search {
     static constexpr bool stops_at_match = false;
+    static constexpr bool reads_pairs = false;
+    static constexpr bool stops_at_mark = true;
     handle* trail;
     std::uint32_t steps_left;
 
@@ -169,16 +174,22 @@ class cursor {
     SLABKIT_INLINE bool gives_up() { return steps_left != no_limit && --steps_left == 0; }
   };
 
+  /// A remembered node that is leaving the list sends the search to the one remembered on the level above.
   [[nodiscard]] SLABKIT_INLINE window locate_within(std::uint32_t steps_from_head, int level) const {
-    const in_step<typename List::backend_type> together;
-    for (handle from = level < tuning::remembered_levels ? trail_[level] : no_node;; from = no_node) {
+    window at{};
+    int top = level;
+    in_step<typename List::backend_type>([&] {
+      const handle from = top < tuning::remembered_levels ? trail_[top] : no_node;
       const bool resumes = from != no_node;
-      const int highest = resumes ? level : list_.highest_level();
-      const window at = seek(list_, wanted_, resumes ? from : list_.head(), highest < level ? level : highest, level,
-                             remembering_search{trail_, resumes ? tuning::steps_from_trail : steps_from_head});
-      if (at.gave_up() ? !resumes : !at.seen.is_marked()) return at;
+      const int highest = resumes ? top : list_.highest_level();
+      at = seek(list_, wanted_, resumes ? from : list_.head(), highest < level ? level : highest, level,
+                remembering_search{trail_, resumes ? tuning::steps_from_trail : steps_from_head});
+      if (at.gave_up() ? !resumes : !at.seen.is_marked()) return true;
       List::backend_type::reached(at.gave_up() ? "skip_list.left_behind" : "skip_list.restart");
-    }
+      top = resumes && !at.gave_up() ? top + 1 : tuning::remembered_levels;
+      return false;
+    });
+    return at;
   }
 
   const List& list_;

@@ -21,6 +21,8 @@ struct skip_tuning {
   /// head before it lets the other lanes go first. Zero is no limit.
   static constexpr std::uint32_t steps_from_trail = 16;
   static constexpr std::uint32_t steps_from_head = 48;
+  /// How many times a remover whose search has given up extends its node's link, before it searches again.
+  static constexpr int bridging_steps = 16;
   /// A batch is sorted if it has at least `smallest_sorted_batch` keys, and one for every `pairs_a_sorted_key` pairs.
   /// Neighbours in such a batch share most of their search.
   static constexpr std::size_t smallest_sorted_batch = std::size_t{1} << 11;
@@ -33,6 +35,7 @@ struct tiny_towers : skip_tuning {
   static constexpr int remembered_levels = 2;
   static constexpr std::uint32_t steps_from_trail = 3;
   static constexpr std::uint32_t steps_from_head = 3;
+  static constexpr int bridging_steps = 2;
   static constexpr std::size_t smallest_sorted_batch = 12;
 };
 
