@@ -66,7 +66,6 @@ struct window {
 /// What a search does besides searching. This kind goes to the end, and remembers nothing.
 struct plain_search {
   static constexpr bool stops_at_match = false;
-  static constexpr bool reads_pairs = true;     ///< It saves a fifth of the steps, but takes registers.
   static constexpr bool stops_at_mark = false;  ///< On finding that the window's last node is marked.
   SLABKIT_INLINE static void leave(int /*level*/, handle /*last*/) {}
   SLABKIT_INLINE static bool gives_up() { return false; }
@@ -80,6 +79,7 @@ struct lookup_search : plain_search {
 /// Searches from `node` on `level` down to `bottom`, unless `style` gives up.
 ///
 /// Each turn of the one loop reads one node, so lanes that are on different levels still wait for memory together.
+/// A turn that would only step down goes on with the link below, if the same access has brought it.
 template <class List, class Goal, class Style>
 SLABKIT_INLINE window seek(const List& list, const Goal& wanted, handle node, int level, int bottom, Style&& style) {
   window at{node, {}, {}, false};
@@ -87,17 +87,12 @@ SLABKIT_INLINE window seek(const List& list, const Goal& wanted, handle node, in
   in_step<typename List::backend_type>([&] {
     cell<typename List::key_type> key{};
     if (undecided) key = list.key_cell(node);
-    link onward{};
-    if constexpr (std::remove_cvref_t<Style>::reads_pairs) {
-      const link_pair read = list.follow_pair(node, level);
-      onward = read.own;
-      if (read.has_lower && level > bottom && !undecided && !onward.is_marked() && !wanted.may_follow(onward)) {
-        at.last = node;
-        style.leave(level--, node);
-        onward = read.lower;
-      }
-    } else {
-      onward = list.follow(node, level);
+    const link_pair read = list.follow_pair(node, level);
+    link onward = read.own;
+    if (read.has_lower && level > bottom && !undecided && !onward.is_marked() && !wanted.may_follow(onward)) {
+      at.last = node;
+      style.leave(level--, node);
+      onward = read.lower;
     }
 
     const bool arrived = undecided && !onward.is_marked() && !wanted.before(key.value());
@@ -163,7 +158,6 @@ class cursor {
 
   struct remembering_search {
     static constexpr bool stops_at_match = false;
-    static constexpr bool reads_pairs = false;
     static constexpr bool stops_at_mark = true;
     handle* trail;
     std::uint32_t steps_left;
