@@ -58,7 +58,7 @@ struct map_abilities {
 };
 
 /// One ref call a thread. Only the operations in `Kinds` are compiled in, so that the others cost no registers.
-template <class Backend, class Ref, class Key, operation_set Kinds>
+template <class Backend, class Ref, class Key, operation_set Kinds, bool Applies>
 struct ref_body {
   using Value = value_for<Key>;
 
@@ -69,7 +69,12 @@ struct ref_body {
     constexpr std::size_t threads_per_stamp = 1024;
     const bool is_timed = batch.clock != nullptr;
     if (is_timed && i == 0) Backend::store(&batch.clock->start, now(), relaxed{});
-    const Value result = call(i, batch.keys[i]);
+    const Value result = [&] {
+      if constexpr (Applies)
+        return apply(i, batch.keys[i]);
+      else
+        return call(i, batch.keys[i]);
+    }();
     if (batch.results != nullptr) batch.results[i] = result;
     if (is_timed && (batch.count - 1 - i) % threads_per_stamp == 0) {
       Backend::fetch_max(&batch.clock->end, now(), relaxed{});
@@ -92,6 +97,16 @@ struct ref_body {
   template <operation Kind>
   [[nodiscard]] SLABKIT_INLINE bool is(std::size_t i) const {
     return Kinds == set_of(Kind) || batch.kinds[i] == Kind;
+  }
+
+  [[nodiscard]] SLABKIT_INLINE Value apply(std::size_t i, const Key& key) const {
+    const action what = is<operation::find>(i)     ? action::find
+                        : is<operation::insert>(i) ? action::insert
+                                                   : action::erase;
+    const auto [outcome, stored] = ref.apply(what, key, batch.values[i]);
+    if (what != action::find) return outcome == (what == action::insert ? status::inserted : status::present) ? 1 : 0;
+    batch.found[i] = outcome == status::present;
+    return outcome == status::present ? stored : 0;
   }
 
   [[nodiscard]] SLABKIT_INLINE Value call(std::size_t i, const Key& key) const {
@@ -239,6 +254,9 @@ class adapter final : public any_map<typename Map::key_type, typename Map::backe
       if (kinds == set_of(operation::find)) return launch<set_of(operation::find)>(batch, stream);
       if (kinds == set_of(operation::insert)) return launch<set_of(operation::insert)>(batch, stream);
       if (kinds == set_of(operation::erase)) return launch<set_of(operation::erase)>(batch, stream);
+      if constexpr (requires { requires Map::ref_type::applies_together; }) {
+        if ((kinds & ~can::basic) == 0 && !batch.branches) return launch<can::basic, true>(batch, stream);
+      }
       if ((kinds & ~can::basic) == 0) return launch<can::basic>(batch, stream);
       if constexpr (can::extra != 0) {
         constexpr operation_set ycsb = set_of(operation::find, operation::insert) | can::extra;
@@ -248,11 +266,11 @@ class adapter final : public any_map<typename Map::key_type, typename Map::backe
     lacks_call();
   }
 
-  template <operation_set Kinds>
+  template <operation_set Kinds, bool Applies = false>
   void launch(const operations<Key>& batch, stream_ref<Backend> stream) {
     using Ref = decltype(map_.ref());
-    Backend::template launch<preferred_threads<Ref>>(batch.count, ref_body<Backend, Ref, Key, Kinds>{map_.ref(), batch},
-                                                     stream);
+    Backend::template launch<preferred_threads<Ref>>(
+        batch.count, ref_body<Backend, Ref, Key, Kinds, Applies>{map_.ref(), batch}, stream);
   }
 
   Map map_;

@@ -34,6 +34,7 @@ struct operations {
   const operation* kinds = nullptr;  ///< Needed by ref calls of more than one kind.
   const Key* highs = nullptr;        ///< Where each scan ends.
   lifetime* clock = nullptr;         ///< One, zeroed, if a ref kernel is to time itself.
+  bool branches = false;             ///< Whether a ref kernel has a branch for each kind, even if it could `apply`.
 
   /// Part `part` of `parts` nearly equal ones.
   [[nodiscard]] operations share(std::size_t part, std::size_t parts) const {
@@ -43,7 +44,8 @@ struct operations {
 
   [[nodiscard]] operations slice(std::size_t first, std::size_t length) const {
     const auto moved = [first](auto* array) { return array == nullptr ? nullptr : array + first; };
-    return {length, moved(keys), moved(values), moved(results), moved(found), moved(kinds), moved(highs), clock};
+    return {length,       moved(keys),  moved(values), moved(results), moved(found),
+            moved(kinds), moved(highs), clock,         branches};
   }
 };
 

@@ -106,6 +106,7 @@ class batch {
     if (work_.calls == call_style::ref) {
       operations<Key> mine = all().share(part, work_.streams);
       mine.clock = clock;
+      mine.branches = work_.branches;
       return map.apply(work_.operations(), mine, work_.calls, stream);
     }
     std::size_t first = 0;

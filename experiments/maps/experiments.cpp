@@ -50,6 +50,7 @@ void assign(const point& /*at*/, workload& work) {
 void mix(const point& at, workload& work) {
   apply_mix(at.text("mix"), at.number("hit_rate") / 100, work);
   work.streams = at.count("streams");
+  work.branches = at.text("dispatch") == "branches";
   work.reports_overlap = work.calls == call_style::ref;
 }
 
@@ -93,6 +94,7 @@ std::vector<design> designs(bool on_host) {
   const axis calls = choice_axis("calls", "bulk", {"bulk", "plain", "ref"}).quiet();
   const axis ref_calls = choice_axis("calls", "ref", {"bulk", "plain", "ref"}).quiet();
   const axis bulk_calls = choice_axis("calls", "bulk", {"bulk", "plain"}).quiet();
+  const axis dispatch = choice_axis("dispatch", "apply", {"apply", "branches"}).quiet();
   const axis streams = count_axis("streams", "1,2,4,8");
   const axis length = count_axis("length", "32").quiet();
 
@@ -124,7 +126,8 @@ std::vector<design> designs(bool on_host) {
        scan},
       {"mixed",
        "Finds, inserts and erases, shuffled and split over concurrent streams.",
-       {size, sized("log2_batch", "22", "15"), streams, mix_axis().quiet(), ref_calls, key, distribution, hits, aged},
+       {size, sized("log2_batch", "22", "15"), streams, mix_axis().quiet(), ref_calls, dispatch, key, distribution,
+        hits, aged},
        mix},
       {"ascending",
        "Ascending keys into an empty map, by one bulk call.",

@@ -25,6 +25,7 @@ void add_targets(catalog& all) {
                             "find/slab_map/log2_n:24,26/log2_batch:24",
                             "range/slab_map/log2_n:24/log2_batch:20",
                             "mixed/slab_map/log2_n:24/log2_batch:22/streams:1,8",
+                            "mixed/slab_map/log2_n:24/log2_batch:22/streams:1,8/dispatch:branches",
                             "ascending/slab_map/log2_batch:22",
                             "ascending_ref/slab_map/log2_batch:22",
                             "memory/slab_map/log2_n:24",

@@ -48,6 +48,7 @@ struct workload {
   call_style calls = call_style::bulk;
   std::size_t streams = 1;
   bool reports_overlap = false;
+  bool branches = false;  ///< Whether mixed ref calls go without `apply`.
   std::size_t values_per_key = 1;
   equal_step step = equal_step::insert;
 

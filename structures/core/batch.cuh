@@ -86,8 +86,13 @@ class insertion_job {
   using batch_type = batch<typename form::key_type, mapped_type, backend_type>;
 
   /// `items` must outlive the job. With `Assign` the last of equal keys must win, which takes a sort.
-  insertion_job(const operations<Core>& ops, batch_type& items, bool worth_sorting, stream_ref<backend_type> stream)
-      : ops_(ops), worth_sorting_(worth_sorting), order_(items.size(), ordered_core<Core>), stream_(stream) {
+  insertion_job(const operations<Core>& ops, batch_type& items, bool worth_sorting, std::size_t size,
+                stream_ref<backend_type> stream)
+      : ops_(ops),
+        worth_sorting_(worth_sorting),
+        size_(size),
+        order_(items.size(), ordered_core<Core>),
+        stream_(stream) {
     if constexpr (form::is_multi) {
       stamped_.stamp(ops, items.view(), worth_sorting, stream);
       view_ = stamped_.view();
@@ -101,7 +106,7 @@ class insertion_job {
   [[nodiscard]] std::size_t refusal_words() const {
     if (!has_runs<Core>) return order_.warps();
     const std::size_t count = view_.count;
-    return (view_.sorted ? run_order<Core, true>(count).warps() : run_order<Core, false>(count).warps()) *
+    return (view_.sorted ? run_order<Core, true>(count, size_).warps() : run_order<Core, false>(count, size_).warps()) *
            backend_type::warp_size;
   }
 
@@ -120,7 +125,7 @@ class insertion_job {
     if constexpr (has_runs<Core>) {
       with_order(view_.sorted, [&]<bool Sorted>() {
         constexpr bool sorted = Sorted || Assign;  // Such a batch is always sorted, so it needs only one kernel.
-        const run_order<Core, sorted> runs(view_.count);
+        const run_order<Core, sorted> runs(view_.count, size_);
         launch_update(runs.warps(), insert_run_kernel<Core, sorted, Assign>{ops_, view_, runs, log, appended.data()},
                       stream_);
       });
@@ -137,6 +142,7 @@ class insertion_job {
  private:
   operations<Core> ops_;
   bool worth_sorting_;
+  std::size_t size_;  ///< About that of the structure.
   work_order<backend_type> order_;
   stream_ref<backend_type> stream_;
   stamped_batch<Core> stamped_;

@@ -206,6 +206,13 @@ template <class Core>
   requires requires { Core::longest_run; }
 inline constexpr int longest_sorted_run<Core> = Core::longest_run;
 
+/// `apply` is `find`, `insert` or `erase` as each lane asks, in the same steps. A key that was there is `present`.
+template <class Core>
+concept has_apply = requires(Core core, context<typename Core::backend_type>& call, typename Core::key_type key,
+                             typename Core::mapped_type value) {
+  { core.apply(call, action{}, key, value) } -> std::same_as<insertion<typename Core::mapped_type>>;
+};
+
 /// `append` is offered each sorted batch, with its repeats, and enqueues work that takes the whole batch or none of it.
 /// If it takes it, it keeps the last of equal keys, and stores their number in `*taken`, which starts as zero.
 template <class Core>

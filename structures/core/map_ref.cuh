@@ -28,6 +28,8 @@ class map_ref : public map_types<typename Core::key_type, typename Core::mapped_
   static constexpr bool is_ordered = ordered_core<Core>;
   /// If not zero, a kernel of updates is faster with launch bounds that fit this many threads on a processor.
   static constexpr int threads_per_processor = preferred_threads<Core>;
+  /// Whether `apply` is faster than a branch for each action.
+  static constexpr bool applies_together = has_apply<Core> && !is_multi && !is_set;
 
   SLABKIT_HD explicit map_ref(detail::operations<Core> ops) : ops_(ops) {}
 
@@ -47,13 +49,17 @@ class map_ref : public map_types<typename Core::key_type, typename Core::mapped_
                                                                      const mapped_type& value) const
     requires(!is_multi && !is_set)
   {
-    mapped_type stored = value;
-    const status outcome = change(key, [&](lanes_type lanes) {
-      const insertion<mapped_type> result = ops_.insert(lanes, key, value);
-      stored = result.stored;
-      return result.status;
-    });
-    return {outcome, stored};
+    return change_giving(key, value, [&](lanes_type lanes) { return ops_.insert(lanes, key, value); });
+  }
+
+  /// `find`, `find_or_insert` or `erase`, for lanes that differ in which they want. A key that was there is `present`,
+  /// with the value that it had. A find or an erase of any other is `absent`.
+  [[nodiscard]] SLABKIT_INLINE insertion<mapped_type> apply(action what, const key_type& key,
+                                                            const mapped_type& value) const
+    requires(!is_multi && !is_set)
+  {
+    if (!is_valid_key(key) && what != action::insert) return {status::absent, value};
+    return change_giving(key, value, [&](lanes_type lanes) { return ops_.apply(lanes, what, key, value); });
   }
 
   /// `inserted`, `assigned`, `invalid_key` or `out_of_memory`.
@@ -227,6 +233,17 @@ class map_ref : public map_types<typename Core::key_type, typename Core::mapped_
     const status result = update(lanes);
     tally(lanes, result == status::out_of_memory, &ops_.books->lost.refused);
     return result;
+  }
+
+  template <class Update>
+  [[nodiscard]] SLABKIT_INLINE insertion<mapped_type> change_giving(const key_type& key, mapped_type stored,
+                                                                    Update update) const {
+    const status outcome = change(key, [&](lanes_type lanes) {
+      const insertion<mapped_type> result = update(lanes);
+      stored = result.stored;
+      return result.status;
+    });
+    return {outcome, stored};
   }
 
   template <class Span, class Function>

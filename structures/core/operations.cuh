@@ -89,10 +89,27 @@ struct operations {
     return removed;
   }
 
+  [[nodiscard]] SLABKIT_INLINE insertion<mapped_type> apply(lanes_type lanes, action what, const key_type& key,
+                                                            const mapped_type& value) const {
+    if constexpr (has_apply<Core>) {
+      for (int attempt = 0;; ++attempt) {
+        const insertion<mapped_type> result = apply_once(lanes, what, key, value);
+        if (!may_retry(lanes, result.status, attempt)) return result;
+      }
+    } else {
+      lanes = lanes_type(lanes.match(static_cast<std::uint32_t>(what)));
+      if (what == action::insert) return insert(lanes, key, value);
+      const cuda::std::optional<mapped_type> had =
+          what == action::erase ? erase(lanes, key) : read(lanes, [&](const auto& ask) { return ask.find(key); });
+      return {had ? status::present : status::absent, had.value_or(value)};
+    }
+  }
+
   /// Leaves in `work` the keys that were refused.
   SLABKIT_INLINE void insert_run(lanes_type lanes, auto& work) const {
     for (int attempt = 0;; ++attempt) {
       {
+        work.deal(true);  // The first keys then arrive with the pin.
         visit pinned(*this, lanes);
         const int before = work.changed();
         pinned.core.insert_run(pinned.call, work);
@@ -104,6 +121,7 @@ struct operations {
   }
 
   SLABKIT_INLINE void erase_run(lanes_type lanes, auto& work) const {
+    work.deal(true);
     visit pinned(*this, lanes);
     pinned.core.erase_run(pinned.call, work);
     pinned.call.settle(*books, -work.changed());
@@ -135,6 +153,15 @@ struct operations {
     visit pinned(*this, lanes);
     const insertion<mapped_type> result = pinned.core.insert(pinned.call, key, value);
     pinned.call.settle(*books, result.status == status::inserted ? 1 : 0);
+    return result;
+  }
+
+  [[nodiscard]] SLABKIT_INLINE insertion<mapped_type> apply_once(lanes_type lanes, action what, const key_type& key,
+                                                                 const mapped_type& value) const {
+    visit pinned(*this, lanes);
+    const insertion<mapped_type> result = pinned.core.apply(pinned.call, what, key, value);
+    const bool erased = what == action::erase && result.status == status::present;
+    pinned.call.settle(*books, result.status == status::inserted ? 1 : erased ? -1 : 0);
     return result;
   }
 

@@ -19,23 +19,25 @@ class run_order {
                                       key_queue<typename Core::key_type, typename Core::mapped_type, backend_type>>;
 
  public:
-  /// Longer runs share more work, but there must be enough of them to fill the device.
-  explicit run_order(std::size_t count, int longest = Sorted ? longest_sorted_run<Core> : run_type::longest)
+  /// Longer runs share more work, but there must be enough of them to fill the device. `size` is about that of
+  /// the structure.
+  run_order(std::size_t count, std::size_t size, int longest = Sorted ? longest_sorted_run<Core> : run_type::longest)
       : length_(static_cast<int>(std::clamp<std::size_t>(
             backend_type::on_host ? count / host_runs() : ceil_div(count, backend_type::resident_threads() / 4), 1,
             longest))),
-        share_(length_ == 1 && !Sorted ? thin_share(count) : backend_type::warp_size * length_),
-        warps_(ceil_div(count, share_)) {}
+        order_(count, count > 1024,
+               length_ == 1 && !Sorted ? thin_share(count, size) : backend_type::warp_size * length_) {}
 
-  [[nodiscard]] std::size_t warps() const { return warps_; }
+  [[nodiscard]] std::size_t warps() const { return order_.warps(); }
 
   /// The items of the lane's run that are `wanted`.
   [[nodiscard]] SLABKIT_INLINE std::uint32_t select(tile<backend_type> warp, std::size_t index, auto wanted) const {
-    const std::size_t first = index * share_;
+    const std::size_t first = order_.first(index);
     const int offset = warp.lane() * length_;
     std::uint32_t chosen = 0;
     for (int step = 0; step < length_ * backend_type::warp_size; step += backend_type::warp_size) {
-      const bool vote = wanted(warp.lane() < share_ ? first + step + warp.lane() : no_item);  // Reads are side by side.
+      const bool vote =
+          wanted(warp.lane() < order_.share() ? first + step + warp.lane() : no_item);  // Reads are side by side.
       if constexpr (Sorted) {
         const std::uint64_t votes = warp.ballot(vote);
         if (step > offset - 32 && step < offset + 32)
@@ -49,7 +51,7 @@ class run_order {
 
   template <class Batch>
   [[nodiscard]] SLABKIT_INLINE run_type run(const Batch& batch, std::size_t index, std::uint32_t chosen) const {
-    const std::size_t own = (index * share_) + (Sorted ? backend_type::lane() * length_ : 0);
+    const std::size_t own = order_.first(index) + (Sorted ? backend_type::lane() * length_ : 0);
     const std::size_t first = own < batch.count ? own : 0;
     return {batch.keys + first, batch.values == nullptr ? nullptr : batch.values + first, chosen};
   }
@@ -60,15 +62,17 @@ class run_order {
   /// A launch on the CPU gives each thread at least 256 indices. The simulator needs only a few warps.
   static std::size_t host_runs() { return backend_type::warp_size == 1 ? 256 * backend_type::resident_threads() : 64; }
 
-  /// A warp's time is that of every path that any of its lanes takes. So a small batch is spread over many warps.
-  static int thin_share(std::size_t count) {
+  /// A warp's time is that of every path that any of its lanes takes. So a small batch is spread over many warps,
+  /// unless they would contend for the few nodes of a small structure.
+  static int thin_share(std::size_t count, std::size_t size) {
+    constexpr std::size_t pairs_a_warp = 256;
     const std::size_t warps = backend_type::on_host ? 4 : backend_type::resident_threads() / 128;
-    return static_cast<int>(std::clamp<std::size_t>(ceil_div(count, warps), 1, backend_type::warp_size));
+    return static_cast<int>(std::clamp<std::size_t>(ceil_div(count, std::min(warps, 1 + (size / pairs_a_warp))), 1,
+                                                    backend_type::warp_size));
   }
 
   int length_;
-  int share_;  ///< The items of one warp.
-  std::size_t warps_;
+  work_order<backend_type> order_;
 };
 
 /// As `insert_kernel`, but `log.refused` has a word for each lane.

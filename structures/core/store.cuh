@@ -94,7 +94,7 @@ class store {
                     [[maybe_unused]] bool* taken = nullptr) {
     start_count(added, stream);
     if (items.size() == 0) return;
-    const insertion_job<Core, Assign> job(ops_, items, worth_sorting(items), stream);
+    const insertion_job<Core, Assign> job(ops_, items, worth_sorting(items), recent_size_, stream);
     const insertion_log log{.done = added, .lost = &ops_.books->lost};
     if constexpr (form::is_multi) {
       if (taken != nullptr) require_accessible<backend_type>(taken);
@@ -111,7 +111,7 @@ class store {
   template <bool Assign>
   std::size_t insert(batch_type items, stream_type stream) {
     const bool sorts = worth_sorting(items);
-    const insertion_job<Core, Assign> job(ops_, items, sorts, stream);
+    const insertion_job<Core, Assign> job(ops_, items, sorts, recent_size_, stream);
     // An item is tried again only if it was refused: another thread may since have erased one that was not.
     const scratch<lane_mask, backend_type> refused(job.refusal_words(), stream);
     scratch<receipt, backend_type> withdrawal(form::is_multi ? 2 : 0, stream);  // Growth may leave no room for these.
@@ -146,13 +146,14 @@ class store {
     if constexpr (!ByValue) {
       if (worth_sorting(items)) items.template sort<false>(form::user_order(ops_.order));
     }
+    [[maybe_unused]] const std::size_t size = recent_size_;
     forget(items.size());
     if constexpr (form::is_multi && !ByValue) {
       erase_equal(ops_, items.view(), removed, stream);
     } else if constexpr (has_runs<Core> && !form::is_multi) {
       with_order(items.view().sorted, [&]<bool Sorted>() {
         const run_order<Core, Sorted> runs(
-            items.size(),
+            items.size(), size,
             Sorted ? longest_sorted_run<Core> : 4);  // Unsorted erasures seldom need a second round.
         launch_update(runs.warps(), erase_run_kernel<Core, Sorted>{ops_, items.view(), runs, removed}, stream);
       });

@@ -84,26 +84,33 @@ struct batch_view {
 template <class Backend>
 class work_order {
  public:
-  work_order(std::size_t count, bool in_order)
+  /// Each warp takes `share` consecutive items.
+  work_order(std::size_t count, bool in_order, int share = Backend::warp_size)
       : rows_(in_order && Backend::warp_size > 1 ? 8192 : 1),
-        columns_(ceil_div(ceil_div(count, Backend::warp_size), rows_)) {
-    if (columns_ != 0) rows_ = ceil_div(ceil_div(count, Backend::warp_size), columns_);
+        columns_(ceil_div(ceil_div(count, share), rows_)),
+        share_(share) {
+    if (columns_ != 0) rows_ = ceil_div(ceil_div(count, share), columns_);
     stride_ = static_cast<std::uint32_t>(static_cast<double>(rows_) / std::numbers::phi);
     while (std::gcd(stride_, rows_) != 1) ++stride_;
   }
 
   [[nodiscard]] std::size_t warps() const { return rows_ * columns_; }
 
-  [[nodiscard]] SLABKIT_INLINE std::size_t item(std::size_t warp) const {
+  [[nodiscard]] SLABKIT_INLINE int share() const { return share_; }
+
+  [[nodiscard]] SLABKIT_INLINE std::size_t first(std::size_t warp) const {
     const auto row = [&] { return static_cast<std::uint32_t>(warp % rows_) * stride_ % rows_; };
     const std::size_t run = rows_ == 1 ? warp : (row() * columns_) + (warp / rows_);
-    return (run * Backend::warp_size) + Backend::lane();
+    return run * share_;
   }
+
+  [[nodiscard]] SLABKIT_INLINE std::size_t item(std::size_t warp) const { return first(warp) + Backend::lane(); }
 
  private:
   std::uint32_t rows_;
   std::uint32_t stride_;
   std::size_t columns_;
+  int share_;
 };
 
 template <class Core, bool Assign>

@@ -148,7 +148,7 @@ class appender {
 
     const int count = cuda::std::popcount(kept);
     leaf& slab = tree_.template get<leaf>(slabs_[number]);
-    slab.template fill<sweep::up, true>(0, count, [&](int /*slot*/) -> typename leaf::entry {
+    slab.template fill<sweep::up>(nullptr, 0, count, [&](int /*slot*/) -> typename leaf::entry {
       const std::size_t pair = first + (kept != 0 ? cuda::std::countr_zero(kept) : 0);
       kept &= kept - 1;
       if constexpr (leaf::has_items)

@@ -55,7 +55,8 @@ class core {
   }
 
   static bool sorts(std::size_t batch, std::size_t size) {
-    return batch >= Tuning::smallest_sorted_batch && batch >= size / Tuning::pairs_a_sorted_key;
+    const bool crowds = batch >= Tuning::smallest_crowding_batch && batch / Tuning::keys_a_crowded_pair >= size;
+    return crowds || (batch >= Tuning::smallest_sorted_batch && batch >= size / Tuning::pairs_a_sorted_key);
   }
 
   SLABKIT_INLINE auto find(context<Backend>& call, const Key& key) const {
@@ -74,6 +75,12 @@ class core {
     slabs::erase(tree_, call, work);
     if (work.outcome() == status::absent) return {};
     return work.value();
+  }
+
+  SLABKIT_INLINE insertion<Value> apply(context<Backend>& call, action what, const Key& key, const Value& value) const {
+    single_key<Key, Value> work(key, value);
+    slabs::insert(tree_, call, work, {}, mixing{what});
+    return {work.outcome(), work.outcome() == status::absent ? value : work.value()};
   }
 
   SLABKIT_INLINE void insert_run(context<Backend>& call, auto& work) const { slabs::insert(tree_, call, work); }

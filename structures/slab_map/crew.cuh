@@ -12,10 +12,12 @@ namespace slabkit::detail::slabs {
 template <class Backend, class Slab>
 class crew {
  public:
-  /// Tries once. A lane that is `ready` has looked at `slab` and found it as `seen`. If `helped`, any lane of
+  /// Tries once. A lane that is `ready` has looked at `slab` and found it as `seen`; it joins those with the same
+  /// `claim`, which is not zero and differs between slabs. If `helped`, any lane of
   /// the tile may then write to any crew's slab.
-  SLABKIT_INLINE crew(tile<Backend> lanes, bool ready, handle at, Slab& slab, control seen, bool helped) : slab_(slab) {
-    const lane_mask rivals = lanes.match(ready ? at : 0);
+  SLABKIT_INLINE crew(tile<Backend> lanes, bool ready, handle claim, Slab& slab, control seen, bool helped)
+      : slab_(slab) {
+    const lane_mask rivals = lanes.match(ready ? claim : 0);
     const bool first = ready && first_lane(rivals) == lanes.lane();
     shared_ = lanes.any(ready && !first);
     control was;

@@ -10,7 +10,7 @@
 namespace slabkit::detail::slabs {
 
 /// Finishes the keys of `work` that are absent. For the rest, and for any of a sorted run, it locks the leaf and calls
-/// `edit(crew, leaf, sighting)` on its members, or for a batch on all lanes, which finishes keys and unlocks.
+/// `edit(crew, sighting)` on its members, or for a batch on all lanes, which finishes keys and unlocks.
 template <class Tree, class Work, class Edit>
 SLABKIT_INLINE void edit_present(const Tree& tree, tile<typename Tree::backend_type> lanes, Work& work, Edit edit) {
   using leaf = typename Tree::leaf;
@@ -30,7 +30,7 @@ SLABKIT_INLINE void edit_present(const Tree& tree, tile<typename Tree::backend_t
     leaf& slab = tree.template get<leaf>(sight.at);
     const crew<typename Tree::backend_type, leaf> team(lanes, ready, sight.at, slab, sight.seen,
                                                        !Work::is_single && !Work::is_sorted_run);
-    if (Work::is_single ? team.joined() : lanes.any(team.joined())) edit(team, slab, sight);
+    if (Work::is_single ? team.joined() : lanes.any(team.joined())) edit(team, sight);
     if (lanes.any(team.joined() || absent))
       wait = {};
     else
@@ -60,33 +60,67 @@ SLABKIT_INLINE std::uint32_t strike(const Tree& tree, const Crew& team, const si
   return team.unite(gone);
 }
 
+/// Gives the leaf's next control word.
+template <class Tree, class Crew, class Work>
+SLABKIT_INLINE control erase_locked(const Tree& tree, const context<typename Tree::backend_type>& call,
+                                    const Crew& team, const sighting<typename Tree::key_type>& sight, Work& work,
+                                    workbench<Tree, Work>& bench) {
+  using leaf = typename Tree::leaf;
+  leaf& slab = tree.template get<leaf>(sight.at);
+  const int before = sight.seen.count();
+  const std::uint32_t gone = team.joined() ? strike(tree, team, sight, work, bench) : 0;
+  regroup<Work>(call);
+  if (!Work::is_single && !Work::is_sorted_run && can_shift_together<leaf>(call.lanes, team))
+    shift_together<false>(tree, shift<leaf>{gone != 0 ? sight.at : 0, sight.rank - 1, before, {}});
+  else if (team.leads())
+    slab.remove(gone, before, [&](int slot) { return bench.get(slab, slot); });
+  regroup<Work>(call);
+  return sight.seen.revised(before - cuda::std::popcount(gone), sight.seen.next());
+}
+
+/// For the leader of a crew that has erased from the leaf of `key`, and unlocked it.
+template <class Tree>
+SLABKIT_INLINE void tidy_if_sparse(const Tree& tree, context<typename Tree::backend_type>& call, control before,
+                                   control now, const typename Tree::key_type& key) {
+  constexpr int sparse = sparse_count<typename Tree::leaf>;
+  if (now.count() == 0 ? before.count() > 0 : now.count() <= sparse && before.count() > sparse)
+    call.add_bytes(tidy(tree, call.pool(), cell<typename Tree::key_type>::of(key)));
+}
+
 template <class Tree, class Work>
 SLABKIT_INLINE void erase(const Tree& tree, context<typename Tree::backend_type>& call, Work& work) {
-  using leaf = typename Tree::leaf;
   workbench<Tree, Work> bench(work);
-  edit_present(tree, call.lanes, work, [&](const auto& team, leaf& slab, const auto& sight) {
-    const auto key = cell<typename Tree::key_type>::of(work.key());
-    const int before = sight.seen.count();
-    const std::uint32_t gone = team.joined() ? strike(tree, team, sight, work, bench) : 0;
-    regroup<Work>(call);
-    if (!Work::is_single && !Work::is_sorted_run && can_shift_together<leaf>(call.lanes, team))
-      shift_together<false>(tree, shift<leaf>{gone != 0 ? sight.at : 0, sight.rank - 1, before, {}});
-    else if (team.leads())
-      slab.remove(gone, before, [&](int slot) { return bench.get(slab, slot); });
-    const int count = before - cuda::std::popcount(gone);
-    regroup<Work>(call);
-    team.unlock(sight.seen.revised(count, sight.seen.next()));
-
-    const bool left_sparse = count == 0 || (count <= sparse_count<leaf> && before > sparse_count<leaf>);
-    if (team.leads() && gone != 0 && left_sparse) call.add_bytes(tidy(tree, call.pool(), key));
+  edit_present(tree, call.lanes, work, [&](const auto& team, const auto& sight) {
+    const auto key = work.key();
+    const control now = erase_locked(tree, call, team, sight, work, bench);
+    team.unlock(now);
+    if (team.leads()) tidy_if_sparse(tree, call, sight.seen, now, key);
   });
 }
+
+/// Lets lanes that find or erase go through the rounds of `insert`, and so share its search, its locking and its
+/// fences.
+struct mixing {
+  action what;
+  static constexpr bool varies = true;
+
+  template <class Tree, class Work>
+  SLABKIT_INLINE static control erase(const Tree& tree, const auto& call, const auto& team, const auto& sight,
+                                      Work& work) {
+    workbench<Tree, Work> bench(work);
+    return erase_locked(tree, call, team, sight, work, bench);
+  }
+  SLABKIT_INLINE static void tidy(const auto& tree, auto& call, control before, control now, const auto& key) {
+    tidy_if_sparse(tree, call, before, now, key);
+  }
+};
 
 template <class Tree, class Change>
 SLABKIT_INLINE status update(const Tree& tree, tile<typename Tree::backend_type> lanes,
                              const typename Tree::key_type& key, Change change) {
   single_key<typename Tree::key_type, typename Tree::mapped_type> work(key, Tree::value_of({}));
-  edit_present(tree, lanes, work, [&](const auto& team, typename Tree::leaf& slab, const auto& sight) {
+  edit_present(tree, lanes, work, [&](const auto& team, const auto& sight) {
+    auto& slab = tree.template get<typename Tree::leaf>(sight.at);
     team.take_turns([&] {
       slab.set_item(sight.rank - 1, Tree::item_of(change(Tree::value_of(slab.template item<true>(sight.rank - 1)))));
     });

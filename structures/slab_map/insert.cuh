@@ -81,18 +81,30 @@ class errand {
   posting<key_type> posting_;
 };
 
+/// What a lane does with its key, where all of them insert. `edit.cuh` has the form for lanes that differ.
+struct inserting {
+  static constexpr action what = action::insert;
+  static constexpr bool varies = false;
+};
+
 /// Finishes the lane's entry if a look shows that it is not needed. Gives whether the lane wants the lock. A sorted run
 /// always does, for the sake of its further keys.
 template <class Slab, class Tree, class Errand>
-SLABKIT_INLINE bool needs_lock(const Tree& tree, Errand& job, const sighting<typename Tree::key_type>& sight) {
+SLABKIT_INLINE bool needs_lock(const Tree& tree, Errand& job, action what,
+                               const sighting<typename Tree::key_type>& sight) {
   if (sight.outcome != verdict::here) return false;
-  if (!sight.exact || (Errand::is_sorted_run && !job.posts())) return true;
+  if (what == action::insert && (!sight.exact || (Errand::is_sorted_run && !job.posts()))) return true;
 
   const Slab& slab = tree.template get<Slab>(sight.at);
-  const auto stored = Errand::is_single ? slab.item(sight.rank - 1) : cell<typename Slab::item_type>{};
+  cell<typename Slab::item_type> stored{};
+  if (Errand::is_single && sight.exact) stored = slab.item(sight.rank - 1);
+  if (what == action::erase && sight.exact) {
+    job.template found<Slab>(stored);  // The lock will confirm it.
+    return true;
+  }
   if (!slab.unchanged(sight.seen)) return false;
-  job.template found<Slab>(stored);
-  job.finish(status::present);
+  if (sight.exact) job.template found<Slab>(stored);
+  job.finish(sight.exact ? status::present : status::absent);
   return false;
 }
 
@@ -133,13 +145,12 @@ SLABKIT_INLINE control insert_locked(const Tree& tree, context<typename Tree::ba
 
   const auto supply = [&](bool is_new, int slot) {
     const int item = may_run && runs && is_new ? last_lane(run.changed) : -1;
-    if (item >= 0) run.changed -= 1U << item;
+    run.changed -= item >= 0 ? cuda::std::bit_floor(run.changed) : 0;
     return job.bench.get(slab, slot, item);
   };
   regroup<Errand>(call);
-  plan.write_new_slabs(supply);
+  plan.write(supply);
   regroup<Errand>(call);
-  plan.write_locked_slab(supply);
   if (!runs) plan.place(own);
   const control now = plan.link();
 
@@ -152,11 +163,11 @@ SLABKIT_INLINE control insert_locked(const Tree& tree, context<typename Tree::ba
   return now;
 }
 
-/// The crews insert their entries, but for those that have turned out `needless`, and unlock.
+/// The crews insert their entries, but for those that have turned out `needless`. Gives the next control word.
 template <class Slab, class Tree, class Errand>
-SLABKIT_INLINE void insert_together(const Tree& tree, context<typename Tree::backend_type>& call,
-                                    const crew<typename Tree::backend_type, Slab>& team, Errand& job,
-                                    const sighting<typename Tree::key_type>& sight, bool needless) {
+SLABKIT_INLINE control insert_together(const Tree& tree, context<typename Tree::backend_type>& call,
+                                       const crew<typename Tree::backend_type, Slab>& team, Errand& job,
+                                       const sighting<typename Tree::key_type>& sight, bool needless) {
   const bool runs = Errand::is_sorted_run && team.joined() && team.alone() && !job.posts();
   bool enters = team.joined() && !runs && !needless;
   bool shifts = false;
@@ -172,27 +183,40 @@ SLABKIT_INLINE void insert_together(const Tree& tree, context<typename Tree::bac
   if (Errand::is_single || call.lanes.any(runs || enters))
     now = insert_locked(tree, call, team, job, sight, runs, enters);
   regroup<Errand>(call);
-  team.unlock(shifts ? sight.seen.revised(sight.seen.count() + 1, sight.seen.next()) : now);
+  return shifts ? sight.seen.revised(sight.seen.count() + 1, sight.seen.next()) : now;
 }
 
 /// One round for the lanes that are `active`. Gives whether any of them had a lock, or finished without one.
-template <class Slab, class Tree, class Errand>
-SLABKIT_INLINE bool try_insert(const Tree& tree, context<typename Tree::backend_type>& call, Errand& job, bool active) {
+template <class Slab, class Tree, class Errand, class Intent>
+SLABKIT_INLINE bool try_insert(const Tree& tree, context<typename Tree::backend_type>& call, Errand& job,
+                               const Intent& intent, bool active) {
   const int level = job.level();
+  const action what = job.posts() ? action::insert : intent.what;
   sighting<typename Tree::key_type> sight{};
   bool ready = false;
   control child;  // A slab dies under its parent's lock, so if it is alive now it is alive when that is taken.
   if (active) {
-    sight = tree.template seek_key<Slab, Errand::is_single>(level, job.template entry<Slab>().key.value(), job.near(),
-                                                            false);
+    sight = tree.template seek_key < Slab,
+    Errand::is_single && !Intent::varies > (level, job.template entry<Slab>().key.value(), job.near(), false);
     if (job.posts()) child = tree.with_slab(job.posted(), level - 1, [](const auto& slab) { return slab.peek(); });
-    ready = needs_lock<Slab>(tree, job, sight);
+    ready = needs_lock<Slab>(tree, job, what, sight);
   }
   Slab& slab = tree.template get<Slab>(sight.at);
-  const crew<typename Tree::backend_type, Slab> team(call.lanes, ready, sight.at, slab, sight.seen, Errand::is_queue);
-  if (Errand::is_single ? team.joined() : call.lanes.any(team.joined()))
-    insert_together(tree, call, team, job, sight, sight.exact || child.dead());
-  if (sight.lost && team.leads() && !job.posts() && sight.at != tree.first_of(level)) {
+  const bool erases = what == action::erase;
+  const handle claim = sight.at | (erases ? handle{1} << handle_bits : 0);  // A crew does one thing.
+  const crew<typename Tree::backend_type, Slab> team(call.lanes, ready, claim, slab, sight.seen, Errand::is_queue);
+  control now;
+  constexpr bool may_erase = Intent::varies && std::is_same_v<Slab, typename Tree::leaf>;
+  if constexpr (may_erase) {
+    if (erases && team.joined()) now = intent.erase(tree, call, team, sight, job.work());
+  }
+  if (Errand::is_single ? team.joined() && !erases : call.lanes.any(team.joined()))
+    now = insert_together(tree, call, team, job, sight, sight.exact || child.dead());
+  team.unlock(now);
+  if constexpr (may_erase) {
+    if (erases && team.leads()) intent.tidy(tree, call, sight.seen, now, job.work().key());
+  }
+  if (sight.lost && team.leads() && !erases && !job.posts() && sight.at != tree.first_of(level)) {
     Tree::backend_type::reached("slab_map.adopt");
     job.post(sight.at, sight.above, level, slab.key(Slab::low));
   }
@@ -211,18 +235,18 @@ SLABKIT_NOINLINE void refit_shortcuts([[maybe_unused]] Tree tree) {
   }
 }
 
-template <class Tree, class Work>
+template <class Tree, class Work, class Intent = inserting>
 SLABKIT_INLINE void insert(const Tree& tree, context<typename Tree::backend_type>& call, Work& work,
-                           posting<typename Tree::key_type> first = {}) {
+                           posting<typename Tree::key_type> first = {}, Intent intent = {}) {
   errand<Tree, Work> job(work, first);
   for (backoff<typename Tree::backend_type> wait;;) {
     work.deal(!job.posts());
     if (!call.lanes.any(job.pending())) break;
     bool progress = false;
     if (Tree::one_type || !call.lanes.any(job.posts()))
-      progress = try_insert<typename Tree::leaf>(tree, call, job, job.pending());
+      progress = try_insert<typename Tree::leaf>(tree, call, job, intent, job.pending());
     else if constexpr (!Tree::one_type)
-      progress = try_insert<typename Tree::index>(tree, call, job, job.posts());
+      progress = try_insert<typename Tree::index>(tree, call, job, intent, job.posts());
     if (progress)
       wait = {};
     else

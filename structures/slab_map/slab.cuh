@@ -176,11 +176,11 @@ class alignas(line_bytes) slab {
 
   /// Gives the slots [from, to) the entries `entry_at(slot)`. That is called for whole groups of slots, from the last
   /// slot down or from the first up, and may read any slot that is yet to come. What it gives for a slot below `from`
-  /// must be what the slot holds, and for one from `to` on may be written too. Only a `Fresh` slab loses its bounds.
-  template <sweep Sweep, bool Fresh = false>
-  SLABKIT_INLINE void fill(int from, int to, auto entry_at) {
+  /// must be what the slot holds, and for one from `to` on may be written too. Its bounds may become those of `model`.
+  template <sweep Sweep>
+  SLABKIT_INLINE void fill(const slab* model, int from, int to, auto entry_at) {
     if (from >= to) return;
-    if (Fresh && is_one_line) to = Slots;  // L2 would otherwise fetch the rest of a sector from memory.
+    if (is_one_line && model != this) to = Slots;  // L2 would otherwise fetch the rest of a sector from memory.
     constexpr bool down = Sweep == sweep::down;
     SLABKIT_ROLLED
     for (int first = stride >= Slots ? 0 : (down ? to - 1 : from) / stride * stride;;
@@ -194,8 +194,8 @@ class alignas(line_bytes) slab {
           const entry next = entry_at(first + i);
           keys[i] = next.key;
           items[i] = next.item;
-        } else if (!Fresh && first + i <= high) {
-          keys[i] = key<true>(first + i);
+        } else if (model != nullptr && first + i <= high) {
+          keys[i] = model->key<true>(first + i);
         }
       }
       keys_.write(first, keys, from, to);
@@ -209,7 +209,7 @@ class alignas(line_bytes) slab {
     const int from = cuda::std::countr_zero(gone);
     if (from >= count) return;
     std::uint32_t kept = ((1U << count) - 1) & ~gone & (~0U << (stride >= Slots ? 0 : from / stride * stride));
-    fill<sweep::up>(from, count - cuda::std::popcount(gone), [&](int slot) {
+    fill<sweep::up>(this, from, count - cuda::std::popcount(gone), [&](int slot) {
       const int origin = kept != 0 ? cuda::std::countr_zero(kept) : slot;
       kept &= kept - 1;
       return held(origin);

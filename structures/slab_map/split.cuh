@@ -65,14 +65,17 @@ class split {
   // `supply(is_new, slot)` is asked for each entry, from the last place down, and gives that of the locked slab's
   // `slot`. A run gives its own instead where it `is_new`; otherwise such places are left to `place`.
 
-  SLABKIT_INLINE void write_new_slabs(auto supply) {
-    if (built_ != 0) seam_ = move<true>(tree_.template get<Slab>(built_), own_part(), supply);
-    team_.sync();
-  }
-
-  SLABKIT_INLINE void write_locked_slab(auto supply) const {
-    if (team_.leads()) move<false>(locked(), 0, supply);
-    team_.sync();
+  /// The new slabs come first, since they read the locked one. The loop keeps this to one copy of the code.
+  SLABKIT_INLINE void write(auto supply) {
+    SLABKIT_ROLLED
+    for (bool builds = builders_ != 0;; builds = false) {
+      if (builds ? built_ != 0 : team_.leads()) {
+        const key_cell first = move(builds ? built_ : sight_.at, builds ? own_part() : 0, supply);
+        if (builds) seam_ = first;
+      }
+      team_.sync();
+      if (!builds) break;
+    }
   }
 
   /// Each member that `admit` let in writes its entry.
@@ -129,20 +132,20 @@ class split {
 
   /// Writes a part into its slab, and gives its first key. An entry never moves to a
   /// lower slot, so what lands past the part's end is harmless to a search that has an older count.
-  template <bool Fresh>
-  SLABKIT_INLINE key_cell move(Slab& to, int part, auto supply) const {
-    const int first = Fresh ? start(part) : 0;
+  SLABKIT_INLINE key_cell move(handle to, int part, auto supply) const {
+    const int first = start(part);
     const int count = start(part + 1) - first;
     const auto fresh = static_cast<std::uint32_t>(places_ >> first) & ((1U << count) - 1);
     const int olds = first - cuda::std::popcount(places_ & ((std::uint64_t{1} << first) - 1));
     key_cell last_written{};
-    to.template fill<sweep::down, Fresh>(Fresh ? 0 : cuda::std::countr_zero(fresh), count, [&](int slot) {
-      int origin = olds + slot - cuda::std::popcount(fresh & ((2U << slot) - 1));
-      if (Fresh && origin >= Slab::slots) origin = Slab::slots - 1;
-      const entry chosen = supply(((fresh >> slot) & 1) != 0, origin > 0 ? origin : 0);
-      last_written = chosen.key;
-      return chosen;
-    });
+    tree_.template get<Slab>(to).template fill<sweep::down>(
+        &locked(), part > 0 ? 0 : cuda::std::countr_zero(fresh), count, [&](int slot) {
+          int origin = olds + slot - cuda::std::popcount(fresh & ((2U << slot) - 1));
+          if (origin >= Slab::slots) origin = Slab::slots - 1;
+          const entry chosen = supply(((fresh >> slot) & 1) != 0, origin > 0 ? origin : 0);
+          last_written = chosen.key;
+          return chosen;
+        });
     return last_written;
   }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include <slabkit/structures/core/position.cuh>
+#include <slabkit/structures/core/status.cuh>
 #include <slabkit/tests/conformance/elements.cuh>
 #include <slabkit/tests/history/clock.cuh>
 
@@ -36,6 +37,11 @@ class interpreter : kind_of<Map> {
   using kind_of<Map>::is_set;
   static constexpr bool is_assignable =
       requires(ref_type ref, key_type key, mapped_type value) { ref.insert_or_assign(key, value); };
+  /// Half of the calls that `apply` can make go through it; on the GPU only where it is more than those calls.
+  static constexpr bool applies = requires(ref_type ref, key_type key, mapped_type value) {
+    ref.apply(action::find, key, value);
+    requires backend_type::on_host || ref_type::applies_together;
+  };
 
  public:
   interpreter(ref_type ref, const script& calls) : ref_(ref), script_(calls) {}
@@ -98,6 +104,10 @@ class interpreter : kind_of<Map> {
     const op what = next.what;
     const auto key = encode<key_type>(next.key);
     const auto value = encode<mapped_type>(next.value);
+    if constexpr (applies) {
+      if (next.value % 2 != 0 && (what == op::find || what == op::erase || what == op::find_or_insert))
+        return apply(what, key, value, result);
+    }
     if (what == op::erase) {
       result.count = ref_.erase(key);
     } else if (what == op::contains) {
@@ -131,6 +141,16 @@ class interpreter : kind_of<Map> {
       if (what == op::equal_range) ref_.for_each_equal(key, note);
     }
     if constexpr (is_ordered) perform_ordered(what, key, encode<key_type>(next.high), result);
+  }
+
+  SLABKIT_INLINE void apply(op what, const key_type& key, const mapped_type& value, report& result) const {
+    const action asked = what == op::find ? action::find : what == op::erase ? action::erase : action::insert;
+    const auto [status, stored] = ref_.apply(asked, key, value);
+    if (asked == action::insert) result.status = status;
+    if (asked == action::erase)
+      result.count = status == status::present ? 1 : 0;
+    else if (status == status::inserted || status == status::present)
+      result.give({decode(key), decode(stored)});
   }
 
   SLABKIT_INLINE void perform_ordered(op what, const key_type& key, const key_type& high, report& result) const {

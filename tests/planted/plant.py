@@ -39,7 +39,7 @@ BUGS = [
     Bug(
         "a link published before its slab",
         "structures/slab_map/split.cuh",
-        "if (built_ != 0) seam_ = move<true>(",
+        "for (bool builds = builders_ != 0;",
         "if (BUG && built_ != 0) { locked().unlock(sight_.seen.revised(start(1), built_)); } SOUND",
     ),
     Bug(
