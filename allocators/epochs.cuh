@@ -35,6 +35,15 @@ struct epoch {
   }
 };
 
+namespace detail {
+
+/// Spreads both a processor's warps and the first warps of all processors over `shards` counters.
+SLABKIT_INLINE std::uint32_t shard_of(std::uint32_t home, std::uint32_t shards) {
+  return (home + (home / 64)) % shards;
+}
+
+}  // namespace detail
+
 /// Lives in the backend's memory, and starts as all zeros.
 template <backend Backend>
 class epoch_clock {
@@ -69,7 +78,7 @@ class epoch_clock {
     SLABKIT_INLINE ~pin() {
       const tile<Backend> lanes(together_ != 0 ? together_ : with_same(departures_));
       lanes.sync();
-      if (lanes.leads()) Backend::fetch_add(departures_, one_pin * (together_ != 0 ? 1 : lanes.size()), release{});
+      if (lanes.leads()) Backend::post_add(departures_, one_pin * (together_ != 0 ? 1 : lanes.size()), release{});
     }
 
     /// The parity of the epoch that this pin joined, for `epoch_clock::joined`.
@@ -85,8 +94,7 @@ class epoch_clock {
     SLABKIT_INLINE void arrive(epoch_clock* clock, tile<Backend> lanes, std::uint32_t pins) {
       std::uint32_t ticket = 0;
       if (lanes.leads()) {
-        const std::uint32_t home = Backend::home();
-        const std::uint32_t chosen = (home + (home / 64)) % shards;
+        const std::uint32_t chosen = detail::shard_of(Backend::home(), shards);
         ticket = (2 * chosen) + (Backend::fetch_add(&clock->shards_[chosen].arrivals, one_pin * pins, acquire{}) % 2);
       }
       lanes.sync();
@@ -99,6 +107,8 @@ class epoch_clock {
   };
 
   [[nodiscard]] SLABKIT_INLINE epoch now() const { return epoch{Backend::load(&now_, acquire{})}; }
+  /// May be out of date, and orders nothing.
+  [[nodiscard]] SLABKIT_INLINE epoch hint() const { return epoch{Backend::load_hint(&now_)}; }
 
   /// The epoch of a live pin, from its parity and a reading of the clock taken while it lives.
   SLABKIT_INLINE static epoch joined(std::uint32_t parity, epoch now) {

@@ -7,8 +7,10 @@
 //   warp_list       the per-warp free lists, which serve most calls with one uncontended word
 //   search          what a warp does when its list is empty
 //   placement       where it looks
-//   glean           what it does when free blocks are few and far between
+//   claim           how its lanes take the blocks there
 //   scavenger       what it does when the pages run out
+//   release         freeing blocks
+//   quiet_frees     scattered frees that are found later
 //   retired_blocks  blocks that wait for `reclamation.cuh`
 #pragma once
 
@@ -116,7 +118,7 @@ class slab_allocator {
   /// Returns the lists, and the retired blocks that no guard holds back, to the pages, in `stream`. Kernels never need
   /// this call: they do the same when they run short.
   void collect(stream_ref<Backend> stream = {}) {
-    Backend::launch(1, detail::outlast_retired<Backend>{state_->pool.map()}, stream);
+    Backend::launch(1, detail::start_afresh<Backend>{state_->pool.map()}, stream);
     detail::walk_pool(state_->pool.map(), end_page(), detail::tidy<Backend>{}, stream);
   }
 

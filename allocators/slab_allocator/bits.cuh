@@ -14,8 +14,16 @@ SLABKIT_INLINE T least(T one, T other) {
   return one < other ? one : other;
 }
 
+template <class T>
+SLABKIT_INLINE T greatest(T one, T other) {
+  return one < other ? other : one;
+}
+
 /// Rounded down. `number` is not zero.
 SLABKIT_INLINE int log2_of(std::uint32_t number) { return 31 - cuda::std::countl_zero(number); }
+
+/// Or zero.
+SLABKIT_INLINE std::uint32_t highest_bit(std::uint32_t bits) { return bits == 0 ? 0 : 1U << log2_of(bits); }
 
 /// The lowest `count` bits, or all 32.
 SLABKIT_INLINE std::uint32_t low_bits(std::uint32_t count) { return count < 32 ? ~(~0U << count) : ~0U; }
@@ -23,9 +31,16 @@ SLABKIT_INLINE std::uint32_t low_bits(std::uint32_t count) { return count < 32 ?
 /// The lowest stretch of adjacent set bits.
 SLABKIT_INLINE std::uint32_t first_stretch(std::uint32_t bits) { return bits & ~(bits + (bits & (0U - bits))); }
 
+/// Up to `count` adjacent set bits, from `start` on if there are any.
+SLABKIT_INLINE std::uint32_t stretch_near(std::uint32_t bits, std::uint32_t start, std::uint32_t count) {
+  const std::uint32_t ahead = bits & (~0U << start);
+  const std::uint32_t stretch = first_stretch(ahead != 0 ? ahead : bits);
+  return stretch & (low_bits(count) * (stretch & (0U - stretch)));
+}
+
 /// The first set bit at or after `start`, wrapping round. There must be one.
-SLABKIT_INLINE std::uint32_t next_bit(std::uint64_t bits, std::uint32_t start) {
-  const std::uint64_t ahead = bits & (~std::uint64_t{0} << (start % 64));
+SLABKIT_INLINE std::uint32_t next_bit(std::uint32_t bits, std::uint32_t start) {
+  const std::uint32_t ahead = bits & (~0U << start);
   return cuda::std::countr_zero(ahead != 0 ? ahead : bits);
 }
 

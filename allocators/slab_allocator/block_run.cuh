@@ -21,6 +21,8 @@ struct block_run {
   }
 };
 
+inline constexpr std::uint32_t no_block = 0;
+
 /// A *group* is the 32 blocks that one word of a page's bitmap describes.
 inline constexpr std::uint32_t group_blocks = 32;
 inline constexpr std::uint32_t whole_group = ~0U;

@@ -6,6 +6,7 @@
 
 #include <cuda/std/bit>
 
+#include <slabkit/allocators/slab_allocator/quiet_frees.cuh>
 #include <slabkit/allocators/slab_allocator/retired_blocks.cuh>
 #include <slabkit/allocators/slab_allocator/warp_list.cuh>
 #include <slabkit/kernels/buffer.cuh>
@@ -83,7 +84,8 @@ struct census {
     std::uint32_t marked = 0;
     std::uint32_t waiting = 0;
     for (std::uint32_t group = 0; size && group < counted.groups(size); ++group) {
-      marked += cuda::std::popcount(Backend::load(counted.used(group), relaxed{}));
+      const std::uint32_t freed = Backend::load(counted.freed(group), relaxed{});
+      marked += cuda::std::popcount(Backend::load(counted.used(group), relaxed{}) & ~freed);
       waiting += cuda::std::popcount(retired_word{Backend::load(counted.retired(group), relaxed{})}.mask());
     }
     own.marked += marked * size.units();
@@ -106,18 +108,22 @@ struct census {
   }
 };
 
-/// Lets everything that is retired expire, unless a guard lives.
+/// Lets everything that is retired expire, unless a guard lives, and has searches start as in a new pool.
 template <class Backend>
-struct outlast_retired {
+struct start_afresh {
   pool_map<Backend> pool;
 
   SLABKIT_HD void operator()(std::size_t /*thread*/) const {
     for (std::uint32_t step = 0; step < epoch::grace && pool.control->clock.try_advance(); ++step) {
     }
+    for (auto& of_class : pool.control->cursors) {
+      for (auto& cursor : of_class) Backend::store(&cursor.word, 0, relaxed{});
+    }
+    quiet_frees<Backend>(pool).bar(false);
   }
 };
 
-/// Returns the lists and all expired blocks to the pages.
+/// Returns the lists, the quiet frees and all expired blocks to the pages.
 template <class Backend>
 struct tidy {
   SLABKIT_HD static void visit(warp_list<Backend> list) {
@@ -125,9 +131,10 @@ struct tidy {
   }
 
   SLABKIT_HD static void visit(pool_map<Backend> pool, std::uint32_t number) {
+    quiet_frees<Backend>::absorb(pool, number);
     for (std::uint32_t set = 0; set < waiting_sets; ++set) {
-      if (((pool.waiting({set}).leaf(number / region_pages) >> (number % region_pages)) & 1) != 0) {
-        retired_blocks<Backend>::sweep(pool, number, {set});
+      if (pool.waiting({set}).contains(number)) {
+        retired_blocks<Backend>::sweep(pool, number, {set}, 0);
       }
     }
   }

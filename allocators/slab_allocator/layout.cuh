@@ -18,34 +18,28 @@
 namespace slabkit::detail {
 
 struct pool_tuning {
-  /// A search takes this many blocks for the warp's list, or the second number if many lanes are asking,
-  static constexpr std::uint32_t narrow_refill = 128;
-  static constexpr std::uint32_t wide_refill = 4096;
-  static constexpr std::uint32_t wide_request = 16;
-  /// but so little that all the lists of one class together hold about this fraction of the pool at most.
+  /// A search takes up to four groups of blocks for each lane that is asking, and up to this many units,
+  static constexpr std::uint32_t units_per_lane = 1024;
+  /// and up to this many for all of them,
+  static constexpr std::uint32_t units_per_refill = 8192;
+  /// but so little that all the lists of one class together hold about this fraction of the pool at most,
   static constexpr std::uint32_t listed_fraction = 8;
-  /// In a pool of 256 MiB to 2 GiB that is too little to keep searches rare. There a warp that has used up one narrow
-  /// refill gets this many times as much.
-  static constexpr std::uint32_t repeat_multiple = 4;
-  static constexpr int middling_pool_bits = 12;
-  /// In a pool so large that the fraction allows a whole page, it takes up to this many, since they leave no gaps
-  /// behind.
-  static constexpr std::uint32_t most_pages = 3;
-  /// In a pool of under 1 GiB, a class opens at most this many pages of a region at once, and one if under 16 MiB.
-  static constexpr std::uint32_t ways_in_small_pool = 4;
-  static constexpr int roomy_pool_bits = 14;
-  /// How often a claim looks elsewhere in its page before it moves on.
-  static constexpr int tries_per_page = 2;
-  /// Once a warp has found free blocks sparse, its lanes glean this many before it tries for a run again.
-  static constexpr std::int32_t gleaned_blocks = 512;
-  /// Lanes that find a shorter run than this search for the rest of their blocks one by one.
-  static constexpr std::uint32_t shortest_team_run = 4;
+  /// or twice that for requests by this many lanes.
+  static constexpr std::uint32_t wide_request = 16;
+  /// An attempt that serves less than this fraction of its lanes is a failure. After two, vacant pages come first.
+  static constexpr int fair_fraction = 4;
+  /// How often the lane that ends a page looks again for the marks of the warps before it.
+  static constexpr int patience_when_full = 4;
+  /// How many groups or blocks a lane tries for a single block before it moves on.
+  static constexpr int tries_per_glean = 6;
+  /// A warp frees quietly if at least this many of its lanes have a block in another group than their neighbour's.
+  static constexpr int quiet_lanes = 24;
   /// A list whose count has gone this far below zero is reset, long before it can wrap round.
   static constexpr std::int32_t lowest_list_count = -(1 << 16);
-  /// Fewer homes than this to a region would scatter a few blocks over the whole of a large pool.
-  static constexpr std::uint32_t homes_per_region = 32;
   /// How often a search goes round the lists of a pool that seems full, while other threads keep using them.
   static constexpr int rounds_when_full = 8;
+  /// A sweep that frees less than this fraction of a page is not worth waiting for, so its search opens a vacant one.
+  static constexpr std::uint32_t plentiful_fraction = 32;
   /// One retirement in about this many tries to advance the epoch.
   static constexpr std::uint32_t retirements_per_advance = 8;
   /// How often `collect` pauses for other threads' pins before it gives up: about 4 ms on the GPU.
@@ -53,11 +47,9 @@ struct pool_tuning {
   static constexpr int collect_pauses = Backend::on_host ? 48 : 1024;
 };
 
+inline constexpr std::uint32_t most_pages = 1 << 20;
 inline constexpr std::uint32_t region_pages = 64;
 inline constexpr std::uint32_t page_groups = size_class::largest_bytes / size_class::smallest_bytes / group_blocks;
-
-/// A pool of at least `2^pool_bits` pages has at least two to the power of this many regions.
-SLABKIT_INLINE int region_bits_of(int pool_bits) { return pool_bits - least(pool_bits, log2_of(region_pages)); }
 
 /// A pool's sets of pages: `vacant`, one of partly used pages for each class, and one for each of the last few epochs.
 inline constexpr std::uint32_t waiting_sets = epoch::grace + 1;
@@ -66,6 +58,7 @@ static_assert(size_class::ids + waiting_sets <= page_sets);
 
 struct page_record {
   alignas(16) std::uint32_t used[page_groups];  // A bit for each block that is allocated, retired or in a list.
+  std::uint32_t freed[page_groups];             // Used blocks that were freed quietly.
   std::uint64_t retired[page_groups];
   std::byte stagger[64];  // Or short bitmaps would all lie in the same half of their cache lines.
 };
@@ -83,10 +76,30 @@ struct misuse_record {
   std::uint64_t last_address;
 };
 
+/// A word that many warps change. An odd number of sectors apart, such words spread over the cache.
+template <class Word>
+struct alignas(32) busy_word {
+  Word word;
+  std::byte spacing[128];
+};
+
+/// The state of `quiet_frees`.
+template <class Backend>
+struct quiet_books {
+  static constexpr std::uint32_t shards = Backend::on_host ? 2 : 128;
+
+  // Counts of blocks, of which a pool has fewer than 2^32. They wrap round.
+  busy_word<std::uint32_t> posted[shards];
+  busy_word<std::uint32_t> absorbed;
+  std::uint32_t barred;
+};
+
 template <class Backend>
 struct pool_control {
   epoch_clock<Backend> clock;
-  std::uint64_t set_roots[page_sets][detail::set_roots];
+  quiet_books<Backend> quiet;
+  busy_word<std::uint64_t> cursors[size_class::ids][2];
+  alignas(128) std::uint64_t set_roots[page_sets][detail::set_roots];
   std::uint32_t end_page;
   std::byte* base;  // For the probes of a checking backend.
   misuse_record misuse;
@@ -104,7 +117,11 @@ struct pool_map {
   [[nodiscard]] SLABKIT_INLINE std::uint32_t homes() const { return 1U << home_bits; }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t home() const { return Backend::home() % homes(); }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t end_page() const { return Backend::load(&control->end_page, relaxed{}); }
-  [[nodiscard]] SLABKIT_INLINE int pool_bits() const { return log2_of(end_page() | 1); }
+  /// May be too low.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t end_page_hint() const { return Backend::load_hint(&control->end_page); }
+  [[nodiscard]] SLABKIT_INLINE std::uint64_t* cursor(size_class size, bool vacant) const {
+    return &control->cursors[size.id][vacant ? 1 : 0].word;
+  }
 
   // Pages
 
@@ -137,6 +154,9 @@ struct pool_map {
   /// The pages of `size` that have room or, for no class, the vacant pages.
   [[nodiscard]] SLABKIT_INLINE page_set partial(size_class size) const { return page_set({control, size.id}); }
   [[nodiscard]] SLABKIT_INLINE page_set vacant() const { return partial({}); }
+  [[nodiscard]] SLABKIT_INLINE page_set pages_for(size_class size, bool vacant) const {
+    return partial(vacant ? size_class{} : size);
+  }
   [[nodiscard]] SLABKIT_INLINE page_set waiting(epoch since) const {
     return page_set({control, size_class::ids + (since.number % waiting_sets)});
   }
@@ -145,7 +165,7 @@ struct pool_map {
 
   [[nodiscard]] SLABKIT_INLINE std::uint32_t lists() const { return homes() * size_class::ids; }
   [[nodiscard]] SLABKIT_INLINE std::uint64_t* list(std::uint32_t home, size_class size) const {
-    return word_below((home * size_class::ids) + size.id);
+    return word_below(0) + static_cast<std::int32_t>(size.id - (home * size_class::ids)) - (size_class::ids - 1);
   }
 
   struct listed_set_words {
@@ -175,7 +195,7 @@ struct pool_map {
 
  private:
   [[nodiscard]] SLABKIT_INLINE std::uint64_t* word_below(std::uint32_t index) const {
-    return reinterpret_cast<std::uint64_t*>(control) + static_cast<std::int32_t>(~index);
+    return reinterpret_cast<std::uint64_t*>(control) - 1 - index;
   }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t listed_summaries() const { return (homes() / 128) + 1; }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t listed_words() const { return set_roots + (65 * listed_summaries()); }

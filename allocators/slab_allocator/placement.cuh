@@ -1,7 +1,9 @@
 // Where in the pool a warp looks for blocks.
 //
-// Each warp has a home region, and prefers its partly used pages to its vacant ones. The warps of a region start at
-// different places, spaced by how much they take, so they seldom meet and yet open few pages.
+// Each class has two cursors that go round the pool: one through its partly used pages, and one through the vacant
+// ones. A warp adds what it wants to a cursor, and tries the blocks that it passed over. So however many warps search
+// at once, they seldom meet, and what they take lies side by side. Classes start apart. A cursor is only advice: it
+// owns nothing, and may be given any value at any time.
 #pragma once
 
 #include <cstdint>
@@ -10,99 +12,135 @@
 
 #include <slabkit/allocators/slab_allocator/layout.cuh>
 #include <slabkit/allocators/slab_allocator/request.cuh>
-#include <slabkit/allocators/slab_allocator/retired_blocks.cuh>
-#include <slabkit/allocators/slab_allocator/warp_list.cuh>
 
 namespace slabkit::detail {
 
-struct placement {
-  enum kind : std::uint8_t { partial_page, vacant_page, sweep_region, no_page };
+inline constexpr std::uint32_t chunk_slots = chunk<std::uint32_t>::size * group_blocks;
 
-  std::uint32_t page;            // With no page, any of the region's.
-  std::uint32_t start : 12;      // The block to try first.
-  std::uint32_t wanted : 13;     // Blocks, with the surplus for the list.
-  std::uint32_t more_pages : 5;  // To add to the run if it is the whole page.
-  std::uint32_t found : 2;
+/// Slots to try: part of one group, whole groups, or whole chunks of groups.
+struct spot {
+  enum flag : std::uint32_t {  // NOLINT(performance-enum-size)
+    vacant = 1 << 16,          ///< Its page came from the vacant ones.
+    retry = 1 << 17,           ///< Its page has been tried before.
+    in_chunks = 1 << 18,       ///< Each lane takes a chunk, and not a group.
+  };
+
+  std::uint32_t first;
+  std::uint32_t count_and_flags;  // Zero if there are no slots.
+
+  SLABKIT_INLINE explicit operator bool() const { return count_and_flags != 0; }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t count() const { return count_and_flags % vacant; }
+  [[nodiscard]] SLABKIT_INLINE bool is(flag which) const { return (count_and_flags & which) != 0; }
+};
+
+/// Numbers the blocks of one class across the pool. A page has a power of two of these *slots*, so in a halfway class
+/// the last third stand for nothing.
+struct slot_grid {
+  int page_bits;
+
+  template <class Backend>
+  SLABKIT_INLINE slot_grid(pool_map<Backend> pool, size_class size) : page_bits(pool.page_bits - size.unit_bits()) {}
+
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t page_slots() const { return 1U << page_bits; }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t group_slots() const { return least(page_slots(), group_blocks); }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t page_of(std::uint32_t slot) const { return slot >> page_bits; }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t index_of(std::uint32_t slot) const { return slot & (page_slots() - 1); }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t group_of(std::uint32_t slot) const {
+    return index_of(slot) / group_blocks;
+  }
+  /// The slots of `where` that each lane takes.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t stride(spot where) const {
+    return where.is(spot::in_chunks) ? chunk_slots : group_slots();
+  }
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t slot(std::uint32_t page, std::uint32_t group = 0) const {
+    return (page << page_bits) + (group * group_blocks);
+  }
 };
 
 template <backend Backend>
 class placer {
  public:
-  static constexpr std::uint32_t home_region = ~0U;
-
-  /// Picks a page of `region`.
-  SLABKIT_NOINLINE static placement place(pool_map<Backend> pool, request asked, std::uint32_t region,
-                                          std::uint32_t random) {
+  /// The next spot for `lanes` lanes. Its pages need not be in the set, nor even in the pool.
+  SLABKIT_INLINE static spot draw(pool_map<Backend> pool, request asked, std::uint32_t lanes, bool vacant,
+                                  std::uint32_t end_page) {
     const size_class size = asked.size();
-    const std::uint32_t home = pool.home();
-    // Small pools use all their regions for every class. In a large one the classes take turns.
-    const int region_bits = region_bits_of(asked.pool_bits());
-    const int zone_bits = least(region_bits, log2_of((pool.homes() / pool_tuning::homes_per_region) | 1));
-    if (region == home_region)
-      region = (((size.id / 2) << zone_bits) | (home % (1U << zone_bits))) % (1U << region_bits);
-
-    const std::uint64_t partial = pool.partial(size).leaf(region);
-    const std::uint64_t vacant = pool.vacant().leaf(region);
-    // Reusing retired blocks before opening a page keeps a structure that churns from spreading over the pool.
-    const bool sweeps =
-        retired_blocks<Backend>(pool).any_in_region(region) && partial == 0 && !asked.is(request::swept);
-    if (sweeps || (partial | vacant) == 0)
-      return {region * region_pages, 0, 0, 0, sweeps ? placement::sweep_region : placement::no_page};
-
-    const std::uint32_t allowed = allowance(pool, asked);
-    const std::uint32_t wanted = allowed > asked.blocks() ? allowed : asked.blocks();
-    const std::uint32_t offset = (home >> zone_bits) * (asked.is(request::contended) ? wanted : allowed) * size.units();
-    // Each page that the region's warps will fill at once has three to follow it, and classes start apart.
-    const std::uint32_t way = pool.page_of(offset) % most_ways(asked.pool_bits());
-    const std::uint32_t own = ((4 * way) + (way / 16) + (size.id / 8) + (16 * size.id)) % region_pages;
-
-    const bool scattered = asked.is(request::scattered);
-    std::uint64_t may_open = scattered ? 0 : vacant & (std::uint64_t{1} << own);
-    if (partial == 0 || asked.is(request::contended)) may_open = vacant;
-    const std::uint32_t bit = next_bit(partial | may_open, scattered && may_open == 0 ? random : own);
-    const std::uint32_t blocks = size.blocks_in(pool.page_units());
-    const std::uint32_t start =
-        scattered ? ((random >> 16) * blocks) >> 16 : least(pool.index_of(offset, size), blocks - 1);
-
-    const bool takes_pages = allowed * size.units() == pool.page_units() &&
-                             asked.blocks() >= pool_tuning::wide_request && asked.is(request::with_surplus);
-    const std::uint32_t following = cuda::std::countr_one(static_cast<std::uint32_t>(vacant >> bit >> 1));
-    const std::uint32_t most = least(pool_tuning::most_pages, pool.page_of(pool_tuning::wide_refill * size.units()));
-    return {(region * region_pages) + bit, start, wanted, takes_pages ? least(following, most - 1) : 0,
-            ((vacant >> bit) & 1) != 0 ? placement::vacant_page : placement::partial_page};
+    const slot_grid grid(pool, size);
+    const std::uint32_t count = portion(pool, asked, lanes, end_page);
+    SLABKIT_ROLLED
+    while (true) {
+      const std::uint64_t ticket = Backend::fetch_add(pool.cursor(size, vacant), count, relaxed{});
+      // Steps of a whole page would never leave the slots that stand for nothing.
+      const bool is_whole = size.is_halfway() && count == grid.page_slots();
+      const std::uint32_t index = is_whole ? 0 : grid.index_of(static_cast<std::uint32_t>(ticket));
+      if (index < size.blocks_in(pool.page_units()))
+        return fit(grid, size, grid.slot(page_at(ticket, grid, size, end_page)) + index, count, lanes, vacant);
+    }
   }
 
-  /// A region with a page that may serve, or `no_member`.
-  SLABKIT_NOINLINE static std::uint32_t other_region(pool_map<Backend> pool, request asked, std::uint32_t random) {
-    SLABKIT_ROLLED
-    for (int turn = 0; turn < 2; ++turn) {
-      const bool takes_vacant = (turn == 0) == asked.is(request::contended);
-      const std::uint32_t member = pool.partial(takes_vacant ? size_class{} : asked.size()).any(random);
-      if (member != no_member) return member / region_pages;
-    }
-    return no_member;
+  /// As `draw`, after moving the cursor on to a page that is in the set. None if the set is empty.
+  SLABKIT_NOINLINE static spot seek(pool_map<Backend> pool, request asked, std::uint32_t lanes, bool vacant) {
+    const size_class size = asked.size();
+    const slot_grid grid(pool, size);
+    std::uint64_t* const cursor = pool.cursor(size, vacant);
+    const std::uint64_t now = Backend::load(cursor, relaxed{});
+    const std::uint32_t end = pool.end_page();
+    const std::uint32_t page = page_at(now, grid, size, end);
+    const std::uint32_t member = pool.pages_for(size, vacant).next_around(page);
+    if (member == no_member) return {};
+    const std::uint64_t sought = ((now >> grid.page_bits) + ((member - page) % most_pages)) << grid.page_bits;
+    if (member != page && sought < now) Backend::store(cursor, sought, relaxed{});  // It wraps round.
+    if (sought > now) Backend::fetch_max(cursor, sought, relaxed{});
+    Backend::fence(acquire{});  // The member may lie beyond the hinted end.
+    return draw(pool, asked, lanes, vacant, end);
+  }
+
+  /// A spot in any partly used page, for a request that the cursor has not served. None if there is no such page.
+  SLABKIT_NOINLINE static spot anywhere(pool_map<Backend> pool, request asked, std::uint32_t lanes) {
+    const size_class size = asked.size();
+    const slot_grid grid(pool, size);
+    const std::uint32_t random = scramble(scramble(asked.salt()) + (Backend::home() * 32) + Backend::lane());
+    const std::uint32_t page = pool.partial(size).any(random);
+    if (page == no_member) return {};
+    Backend::fence(acquire{});  // As in `seek`.
+    const std::uint32_t group = (((random >> 16) * size.blocks_in(pool.page_units())) >> 16) / group_blocks;
+    return fit(grid, size, grid.slot(page, group), portion(pool, asked, lanes, pool.end_page_hint()), lanes, false);
   }
 
  private:
-  /// The pages of a region that one class may open at once. However many warps race, they leave room for other sizes.
-  SLABKIT_INLINE static std::uint32_t most_ways(int pool_bits) {
-    if (pool_bits >= pool_tuning::roomy_pool_bits) return region_pages;
-    return pool_bits > log2_of(region_pages) + 1 ? pool_tuning::ways_in_small_pool : 1;
+  SLABKIT_INLINE static std::uint32_t page_at(std::uint64_t cursor, slot_grid grid, size_class size,
+                                              std::uint32_t end_page) {
+    const std::uint32_t start = (size.id * end_page / size_class::ids) & ~1U;
+    return (start + static_cast<std::uint32_t>(cursor >> grid.page_bits)) % most_pages;
   }
 
-  /// The blocks that each warp could take at once without straining the pool, up to a page.
-  SLABKIT_INLINE static std::uint32_t allowance(pool_map<Backend> pool, request asked) {
-    int share_bits = asked.pool_bits() + pool.page_bits - pool.home_bits - log2_of(pool_tuning::listed_fraction);
-    if (asked.pool_bits() >= pool_tuning::middling_pool_bits && asked.pool_bits() <= pool_tuning::roomy_pool_bits &&
-        asked.blocks() < pool_tuning::wide_request &&
-        warp_list<Backend>(pool, pool.home(), asked.size()).peek().is_listed()) {
-      share_bits += log2_of(pool_tuning::repeat_multiple);
+  /// The slots that `lanes` lanes take at once, with the surplus for their list.
+  SLABKIT_INLINE static std::uint32_t portion(pool_map<Backend> pool, request asked, std::uint32_t lanes,
+                                              std::uint32_t end_page) {
+    const slot_grid grid(pool, asked.size());
+    const std::uint32_t group = grid.group_slots();
+    std::uint32_t count = lanes;
+    if (asked.is(request::with_surplus)) {
+      const int unit_bits = asked.size().unit_bits();
+      const int fraction_bits = log2_of(pool_tuning::listed_fraction) - (lanes < pool_tuning::wide_request ? 0 : 1);
+      const std::uint32_t share = grid.slot(1U << log2_of((end_page / 2) | 1)) >> (pool.home_bits + fraction_bits - 1);
+      // A request that passes over partly used pages takes little, or the pool would fill with them.
+      const std::uint32_t most =
+          least(share, asked.is(request::contended) ? group : pool_tuning::units_per_refill >> unit_bits);
+      const std::uint32_t each = least(least(most, grid.page_slots()), pool_tuning::units_per_lane >> unit_bits);
+      const std::uint32_t appetite = greatest(group, lanes * (each >= chunk_slots ? chunk_slots : least(each, group)));
+      count = greatest(lanes, least(most, appetite));
     }
-    const std::uint32_t share =
-        share_bits < 0 ? 0 : asked.size().blocks_in(1U << least<int>(share_bits, pool.page_bits));
-    if (!asked.is(request::with_surplus)) return least(share, asked.blocks());
-    return least(share,
-                 asked.blocks() < pool_tuning::wide_request ? pool_tuning::narrow_refill : pool_tuning::wide_refill);
+    if (asked.size().is_halfway()) count = least(count, grid.page_slots());
+    return count < group ? count : count & (0U - group);
+  }
+
+  /// Starts whole groups and chunks at the edge of one. A halfway class stops at the gap that ends its page.
+  SLABKIT_INLINE static spot fit(slot_grid grid, size_class size, std::uint32_t first, std::uint32_t count,
+                                 std::uint32_t lanes, bool vacant) {
+    const bool in_chunks = count > lanes * grid.group_slots();
+    if (count >= grid.group_slots()) first &= 0U - (in_chunks ? chunk_slots : grid.group_slots());
+    if (size.is_halfway()) count = least(count, grid.page_slots() - grid.index_of(first));
+    return {first, count | (vacant ? +spot::vacant : 0) | (in_chunks ? +spot::in_chunks : 0)};
   }
 };
 

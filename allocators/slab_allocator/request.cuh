@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include <slabkit/allocators/slab_allocator/size_class.cuh>
+#include <slabkit/allocators/slab_allocator/layout.cuh>
 
 namespace slabkit::detail {
 
@@ -12,24 +12,32 @@ class request {
  public:
   enum flag : std::uint8_t {
     with_surplus = 1,  ///< It fills the warp's list too.
-    scattered = 2,     ///< It starts at a random block, as lanes that search side by side must.
-    contended = 4,     ///< It has lost a race, which shows that the demand is real and it may spread out.
-    swept = 8,         ///< It has tried the retired blocks of its region.
-    scavenging = 16,   ///< It has seen the pages run out.
-    vacant = 32,       ///< Its page came from the vacant ones.
-    converted = 64,    ///< It has made its page fresh.
+    persists = 2,      ///< Its first attempt has left it short.
+    failed = 4,        ///< An attempt has given it little or nothing.
+    contended = 8,     ///< Two have.
+    swept = 16,        ///< It has looked for expired blocks.
+    scavenging = 32,   ///< It has seen the pages run out.
+    list_is_low = 64,  ///< The count of its list must be reset.
   };
 
-  SLABKIT_INLINE request(size_class size, std::uint32_t blocks, std::uint32_t pool_bits)
-      : word_((pool_bits << 24) | (blocks << 16) | (size.id << 8)) {}
+  /// `listed` is the count that the warp's list had.
+  SLABKIT_INLINE request(size_class size, bool has_lists, std::int32_t listed)
+      : word_((size.id << 7) | (has_lists ? with_surplus : 0) |
+              (listed < pool_tuning::lowest_list_count ? list_is_low : 0)) {
+    add_salt(listed);
+  }
 
-  [[nodiscard]] SLABKIT_INLINE size_class size() const { return {(word_ >> 8) % 256}; }
-  [[nodiscard]] SLABKIT_INLINE std::uint32_t blocks() const { return (word_ >> 16) % 256; }
-  /// The pool has about two to the power of this many pages.
-  [[nodiscard]] SLABKIT_INLINE int pool_bits() const { return static_cast<int>(word_ >> 24); }
+  [[nodiscard]] SLABKIT_INLINE size_class size() const { return {(word_ >> 7) % 32}; }
+  /// Changes with each failure.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t salt() const { return word_; }
   [[nodiscard]] SLABKIT_INLINE bool is(flag which) const { return (word_ & which) != 0; }
   SLABKIT_INLINE void set(flag which, bool value = true) {
     word_ = value ? word_ | which : word_ & ~std::uint32_t{which};
+  }
+  SLABKIT_INLINE void add_salt(std::uint32_t salt) { word_ += salt << 12; }
+  SLABKIT_INLINE void count_failure() {
+    set(is(failed) ? contended : failed);
+    add_salt(1);
   }
 
  private:

@@ -14,6 +14,7 @@
 
 #include <slabkit/allocators/epochs.cuh>
 #include <slabkit/allocators/slab_allocator/page.cuh>
+#include <slabkit/allocators/slab_allocator/quiet_frees.cuh>
 
 namespace slabkit::detail {
 
@@ -27,7 +28,9 @@ struct retired_word {
   [[nodiscard]] SLABKIT_INLINE epoch since() const { return {static_cast<std::uint32_t>(word >> 32)}; }
 };
 
-enum class reclaimed : std::uint8_t { some, held_back, nothing_left };
+enum class reclaimed : std::uint8_t { nothing_left, held_back, few, plenty };
+
+SLABKIT_INLINE bool gave_blocks(reclaimed result) { return result >= reclaimed::few; }
 
 template <backend Backend>
 class retired_blocks {
@@ -61,50 +64,50 @@ class retired_blocks {
     return true;
   }
 
-  /// Takes a page out of `waiting(since)` and frees its expired blocks. With `held_back` there were none, and the
-  /// page is in that set again.
-  SLABKIT_NOINLINE static reclaimed sweep(pool_map<Backend> pool, std::uint32_t number, epoch since) {
+  /// Takes a page out of `waiting(since)` and frees its expired blocks. The result counts those that the caller has
+  /// `freed` there too. With `held_back` there were none, and the page is in that set again.
+  SLABKIT_NOINLINE static reclaimed sweep(pool_map<Backend> pool, std::uint32_t number, epoch since,
+                                          std::uint32_t freed) {
     const retired_blocks self(pool);
     const epoch now = self.clock().now();
     const page swept(pool, number);
-    pool.waiting(since).erase(number);
+    const bool was_last = pool.waiting(since).erase(number).was_last;
+    Backend::fence(acquire{});
     const size_class size = swept.header().size();
     Backend::fence(release{});  // Passes on the unpins that `now` acquired.
-    bool freed = false;
     bool early = false;
     SLABKIT_ROLLED
-    for (std::uint32_t group = 0; group < swept.groups(size); ++group) {
-      retired_word seen{Backend::load(swept.retired(group), relaxed{})};
-      while (seen.mask() != 0 && seen.since().has_expired(now)) {
-        if (!Backend::compare_exchange(swept.retired(group), seen.word, 0, relaxed{})) continue;
-        self.note_freed(swept, {group, seen.mask()});
-        Backend::fetch_and(swept.used(group), ~seen.mask(), relaxed{});
-        freed = true;
-        seen = {};
+    for (std::uint32_t first = 0; first < swept.groups(size); first += sweep_batch) {
+      SLABKIT_ROLLED
+      for (std::uint32_t groups = with_retired(swept, first); groups != 0; groups &= groups - 1) {
+        const std::uint32_t group = first + cuda::std::countr_zero(groups);
+        retired_word seen{Backend::load(swept.retired(group), relaxed{})};
+        while (seen.mask() != 0 && seen.since().has_expired(now)) {
+          if (!Backend::compare_exchange(swept.retired(group), seen.word, 0, relaxed{})) continue;
+          self.note_freed(swept, {group, seen.mask()});
+          swept.clear({group, seen.mask()});
+          freed += cuda::std::popcount(seen.mask());
+          seen = {};
+        }
+        early |= seen.mask() != 0 && (since.number - seen.since().number) % waiting_sets == 0;
       }
-      early |= seen.mask() != 0 && (since.number - seen.since().number) % waiting_sets == 0;
     }
     if (early) pool.waiting(since).insert(number);
-    if (freed) {
-      Backend::reached("allocator.sweep");
-      swept.announce(size);
-    }
-    if (freed) return reclaimed::some;
-    return early ? reclaimed::held_back : reclaimed::nothing_left;
+    if (was_last) pool.waiting(since).prune_above(number);
+    if (freed == 0) return early ? reclaimed::held_back : reclaimed::nothing_left;
+    Backend::reached("allocator.sweep");
+    swept.announce(size);
+    return freed * pool_tuning::plentiful_fraction >= swept.blocks(size) ? reclaimed::plenty : reclaimed::few;
   }
 
-  [[nodiscard]] SLABKIT_INLINE bool any_in_region(std::uint32_t region) const {
-    std::uint64_t pages = 0;
-    SLABKIT_UNROLL
-    for (std::uint32_t set = 0; set < waiting_sets; ++set) pages |= pool_.waiting({set}).leaf(region);
-    return pages != 0;
+  /// A hint that some blocks' wait is over.
+  [[nodiscard]] SLABKIT_INLINE bool seem_ripe() const {
+    return pool_.waiting(clock().hint().last_expired()).may_have_members();
   }
 
-  /// Sweeps one page of the region, if one is ripe.
-  SLABKIT_INLINE void sweep_in_region(std::uint32_t region, std::uint32_t random) const {
-    const epoch since = clock().now().last_expired();
-    const std::uint64_t ripe = pool_.waiting(since).leaf(region);
-    if (ripe != 0) sweep(pool_, (region * region_pages) + next_bit(ripe, random), since);
+  /// Frees some blocks whose wait is over, if it finds any at once, and says whether they were plenty.
+  [[nodiscard]] SLABKIT_INLINE bool sweep_ripe() const {
+    return seem_ripe() && sweep_set(clock().hint().last_expired()) == reclaimed::plenty;
   }
 
   /// For a thread that has been short of memory since `start`: sweeps ripe pages, and advances the clock when there are
@@ -113,7 +116,7 @@ class retired_blocks {
     while (any_waiting()) {
       const epoch now = clock().now();
       if (now.number - start.number >= 2 * waiting_sets) break;
-      if (sweep_set(now.last_expired())) return reclaimed::some;
+      if (const reclaimed result = sweep_set(now.last_expired()); gave_blocks(result)) return result;
       if (now.number - start.number >= waiting_sets) break;
       if (!clock().try_advance()) return reclaimed::held_back;
     }
@@ -124,7 +127,7 @@ class retired_blocks {
   [[nodiscard]] SLABKIT_INLINE bool sweep_any_set() const {
     SLABKIT_ROLLED
     for (std::uint32_t set = 0; set < waiting_sets; ++set) {
-      if (sweep_set({set})) return true;
+      if (gave_blocks(sweep_set({set}))) return true;
     }
     return false;
   }
@@ -137,7 +140,7 @@ class retired_blocks {
     for (int pauses = 0; pauses < pool_tuning::collect_pauses<Backend>;) {
       const reclaimed result = reclaim(start);
       if (result == reclaimed::nothing_left) break;
-      freed |= result == reclaimed::some;
+      freed |= gave_blocks(result);
       if (result == reclaimed::held_back) {
         ++pauses;
         pause();
@@ -149,15 +152,29 @@ class retired_blocks {
   [[nodiscard]] SLABKIT_INLINE epoch_clock<Backend>& clock() const { return pool_.control->clock; }
 
  private:
+  static constexpr std::uint32_t sweep_batch = 8;  // Groups in flight at once.
+
+  /// Which of a batch of groups from `first` have retired blocks, a bit each.
+  SLABKIT_INLINE static std::uint32_t with_retired(page swept, std::uint32_t first) {
+    using words = chunk<std::uint64_t>;
+    std::uint32_t groups = 0;
+    SLABKIT_UNROLL
+    for (std::uint32_t i = 0; i < sweep_batch; i += words::size) {
+      const words loaded = Backend::load(reinterpret_cast<const words*>(swept.retired(first + i)), relaxed{});
+      groups |= ((loaded.words[0] != 0 ? 1U : 0U) | (loaded.words[1] != 0 ? 2U : 0U)) << i;
+    }
+    return groups;
+  }
+
   /// Sweeps pages of `waiting(since)` until one gives blocks, or one has to wait on.
-  [[nodiscard]] SLABKIT_INLINE bool sweep_set(epoch since) const {
+  [[nodiscard]] SLABKIT_INLINE reclaimed sweep_set(epoch since) const {
     reclaimed result = reclaimed::nothing_left;
     while (result == reclaimed::nothing_left) {
       const std::uint32_t number = any_page(pool_, since);
-      if (number == no_member) return false;
-      result = sweep(pool_, number, since);
+      if (number == no_member) break;
+      result = sweep(pool_, number, since, quiet_frees<Backend>::absorb(pool_, number));
     }
-    return result == reclaimed::some;
+    return result;
   }
 
   SLABKIT_NOINLINE static std::uint32_t any_page(pool_map<Backend> pool, epoch since) {

@@ -30,6 +30,10 @@ struct size_class {
   SLABKIT_INLINE constexpr explicit operator bool() const { return id != 0; }
   SLABKIT_INLINE constexpr bool operator==(size_class other) const { return id == other.id; }
 
+  [[nodiscard]] SLABKIT_INLINE constexpr bool is_halfway() const { return id % 2 == 0; }
+  /// The logarithm of `units()`, rounded down.
+  [[nodiscard]] SLABKIT_INLINE constexpr int unit_bits() const { return static_cast<int>((id - 1) / 2); }
+
   /// The size in units of the smallest block.
   [[nodiscard]] SLABKIT_INLINE constexpr std::uint32_t units() const {
     return ((is_halfway() ? 3U : 2U) << ((id + 1) / 2)) / 4;
@@ -41,9 +45,6 @@ struct size_class {
     constexpr std::uint32_t one = 1 << 16;
     return (span * (is_halfway() ? (one * 2 / 3) + 1 : one)) >> ((id + 31) / 2);
   }
-
- private:
-  [[nodiscard]] SLABKIT_INLINE constexpr bool is_halfway() const { return id % 2 == 0; }
 };
 
 }  // namespace slabkit::detail

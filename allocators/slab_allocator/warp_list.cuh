@@ -6,7 +6,8 @@
 // read-modify-write, the release that put a block in a list reaches whoever takes it out.
 //
 // A list that has held a block since it was last spilled is in the set `listed`, by which other threads find it when
-// the pages run out. So a warp that recycles blocks touches no word but its own.
+// the pages run out. So a warp that recycles blocks touches no word but its own. Spilling erases the list from
+// that set and then zeroes its word (release). Whoever next fills the word acquires that, and inserts it again.
 #pragma once
 
 #include <cstdint>
@@ -17,8 +18,6 @@ namespace slabkit::detail {
 
 struct list_word {
   static constexpr std::uint64_t one_block = std::uint64_t{1} << 32;
-  /// The word of an empty list whose warp has found free blocks sparse. No block has this handle.
-  static constexpr std::uint32_t sparse = 1;
 
   std::uint64_t word;
 
@@ -29,10 +28,7 @@ struct list_word {
   /// Negative by the number of blocks that were asked for in vain.
   [[nodiscard]] SLABKIT_INLINE std::int32_t count() const { return static_cast<std::int32_t>(word >> 32); }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t last() const { return static_cast<std::uint32_t>(word); }
-  [[nodiscard]] SLABKIT_INLINE bool is_listed() const { return last() > sparse; }
-  [[nodiscard]] SLABKIT_INLINE bool advises_gleaning() const {
-    return last() == sparse && count() > -pool_tuning::gleaned_blocks;
-  }
+  [[nodiscard]] SLABKIT_INLINE bool is_listed() const { return last() != no_block; }
 
   /// For a positive count.
   [[nodiscard]] SLABKIT_INLINE block_run run(size_class size) const {
@@ -52,6 +48,10 @@ class warp_list {
   }
   [[nodiscard]] SLABKIT_INLINE std::uint32_t number() const { return (size_.id * pool_.homes()) + home_; }
   [[nodiscard]] SLABKIT_INLINE size_class size() const { return size_; }
+  /// The same for the lists of one pool and class.
+  [[nodiscard]] SLABKIT_INLINE std::uintptr_t kind() const {
+    return reinterpret_cast<std::uintptr_t>(pool_.control) | size_.id;
+  }
   [[nodiscard]] SLABKIT_INLINE list_word peek() const { return list_word{Backend::load(word(), relaxed{})}; }
 
   /// Returns the list as it was. Its first `count` blocks, or all if there were fewer, are now the caller's.
@@ -59,8 +59,9 @@ class warp_list {
     return list_word{Backend::fetch_sub(word(), count * list_word::one_block, acquire{})};
   }
 
-  /// Adds `run` if the list is still as `seen`, and it fits. A release fence must come between its last use and this.
-  [[nodiscard]] SLABKIT_INLINE bool offer(block_run run, list_word seen) const {
+  /// Adds `run` if it seems to fit. A release fence must come between its last use and this.
+  [[nodiscard]] SLABKIT_INLINE bool offer(block_run run) const {
+    list_word seen{Backend::load_hint(word())};
     if (seen.count() > 0) {
       const block_run held = seen.run(size_);
       const bool adjoins = run.at(run.count, size_) == held.first || held.at(held.count, size_) == run.first;
@@ -68,21 +69,24 @@ class warp_list {
       run = {least(run.first, held.first), run.count + held.count};
     }
     if (!Backend::compare_exchange(word(), seen.word, list_word::of(run, size_).word, relaxed{})) return false;
-    if (!seen.is_listed()) pool_.listed().insert(number());
+    enter(seen);
     return true;
   }
 
-  SLABKIT_INLINE void advise_gleaning() const {
-    list_word seen = peek();
-    if (seen.count() <= 0) Backend::compare_exchange(word(), seen.word, list_word::sparse, relaxed{});
+  /// Replaces the list by a run that the caller has acquired, and returns the blocks that it had.
+  [[nodiscard]] SLABKIT_INLINE block_run restock(block_run run) const {
+    const list_word before{Backend::exchange(word(), list_word::of(run, size_).word, release{})};
+    enter(before);
+    if (before.count() <= 0) return {};
+    Backend::reached("allocator.list_displaced");
+    return before.run(size_);
   }
 
   /// Returns any warp's list to its page, and says whether that freed a block.
   SLABKIT_INLINE bool spill() const {
-    const list_word held{Backend::exchange(word(), 0, acquire{})};
+    pool_.listed().discard(number());
+    const list_word held{Backend::exchange(word(), 0, release{})};
     if (held.count() > 0) page<Backend>::release_run(pool_, held.run(size_), size_);
-    pool_.listed().erase(number());
-    if (peek().is_listed()) pool_.listed().insert(number());
     return held.count() > 0;
   }
 
@@ -92,6 +96,13 @@ class warp_list {
 
  private:
   [[nodiscard]] SLABKIT_INLINE std::uint64_t* word() const { return pool_.list(home_, size_); }
+
+  /// After filling a word that was `before`.
+  SLABKIT_INLINE void enter(list_word before) const {
+    if (before.is_listed()) return;
+    Backend::fence(acquire{});  // Pairs with `spill`.
+    pool_.listed().insert_unordered(number());
+  }
 
   pool_map<Backend> pool_;
   std::uint32_t home_;

@@ -1,4 +1,5 @@
 // The allocator under the simulator, which itself reports a block that is handed out twice or touched when free.
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -55,7 +56,7 @@ TEST_CASE("allocating and freeing loses nothing under any schedule") {
   });
   check_reached(seen,
                 {"allocator.lost_race", "allocator.convert_page", "allocator.unmark", "allocator.conversion_abandoned",
-                 "allocator.spill_other_list", "allocator.list_refuses_surplus", "allocator.full", "simulator.frozen"});
+                 "allocator.spill_other_list", "allocator.list_displaced", "allocator.full", "simulator.frozen"});
 }
 
 TEST_CASE("retiring frees nothing early and loses nothing under any schedule") {
@@ -98,6 +99,35 @@ TEST_CASE("whole warps glean sparse blocks under any schedule") {
     require(is_all_free(pool), "every page can be had at the end");
   });
   check_reached(seen, {"allocator.glean"});
+}
+
+TEST_CASE("warps that claim whole groups and chunks get blocks of their own, while the host rewinds the cursors") {
+  const coverage seen = simulated::explore({.schedules = 400}, [](std::uint64_t seed) {
+    pool_type pool = fixed_pool(256 * kib);
+    const auto rewind = [&](stream_ref<Backend> stream) { pool.collect(stream); };
+    const workload plan{
+        .threads = 1 + simulated::random(6), .kernels = 3, .doublings = 1, .seed = static_cast<std::uint32_t>(seed)};
+    sometimes_freeze();
+    require_clean_end(pool, run_beside<stamp_and_free>(rewind, pool.ref(), plan));
+  });
+  check_reached(seen, {"allocator.run_broken", "allocator.chunk_broken", "simulator.frozen"});
+}
+
+TEST_CASE("quiet frees are found under any schedule, beside requests that run out and the host's collect") {
+  const coverage seen = simulated::explore({.schedules = 1000}, [](std::uint64_t seed) {
+    pool_type pool = fixed_pool(16 * kib);
+    const std::array held{allocate_blocks(pool.ref(), 256, 1, 32), allocate_blocks(pool.ref(), 256, 1, 32)};
+    const bool collects = simulated::random(2) == 0;
+    sometimes_freeze();
+    Backend::concurrently(4, [&](int part, stream_ref<Backend> stream) {
+      if (part < 2) return free_scattered(pool.ref(), held.at(part), stream);
+      if (part == 2)
+        return free_scattered(pool.ref(), allocate_blocks(pool.ref(), 512 << (seed % 4), 2, 1, stream), stream);
+      if (collects) pool.collect(stream);
+    });
+    require_clean_end(pool, {});
+  });
+  check_reached(seen, {"allocator.quiet_free", "allocator.absorb", "allocator.scan", "simulator.frozen"});
 }
 
 TEST_CASE("an injected failure gives null and takes nothing") {

@@ -47,6 +47,21 @@ TEST_CASE("blocks of every size are aligned, apart and counted") {
   }
 }
 
+TEST_CASE("few lanes and many, in turn, get blocks of the sizes that leave a gap in their pages") {
+  for (const bool lists : {true, false}) {
+    const pool_type pool({.initial_bytes = 16 * mib, .max_bytes = 16 * mib, .per_warp_lists = lists});
+    for (const std::size_t bytes : {384, 1536, 3072, 12288, 49152}) {
+      CAPTURE(bytes);
+      const block_list one = allocate_blocks(pool.ref(), bytes, 1);
+      const block_list many = allocate_blocks(pool.ref(), bytes, 32);
+      const block_list more = allocate_blocks(pool.ref(), bytes, 23, 2);
+      const std::vector<std::uintptr_t> all = addresses(one, many, more);
+      CHECK(all.size() == 1 + 32 + 46);
+      CHECK(are_apart(all, bytes));
+    }
+  }
+}
+
 TEST_CASE("a size of zero or above the limit gets null") {
   const pool_type pool = fixed_pool(mib);
   for (const std::size_t bytes : {std::size_t{0}, (64 * kib) + 1, (std::size_t{1} << 32) + 16, ~std::size_t{0}}) {
@@ -112,10 +127,44 @@ TEST_CASE("one warp obtains every block that a whole kernel has freed") {
   for (const std::size_t bytes : {128, 1024}) {
     free_blocks(pool.ref(), allocate_blocks(pool.ref(), 128, capacity / 128));
     const block_list blocks = allocate_blocks(pool.ref(), bytes, 32, capacity / bytes / 32);
-    CHECK(addresses(blocks).size() == capacity / bytes);
+    // The simulator parts a warp's lanes, and then one may get null while another has the last blocks in hand.
+    const block_list rest = allocate_blocks(pool.ref(), bytes, 1, on_simulator ? 32 : 0);
+    CHECK(addresses(blocks, rest).size() == capacity / bytes);
     CHECK(addresses(allocate_blocks(pool.ref(), 16, 1)).empty());
     free_blocks(pool.ref(), blocks);
+    free_blocks(pool.ref(), rest);
   }
+}
+
+TEST_CASE("blocks that were freed in a scattered order serve another size, with or without collect") {
+  const std::size_t capacity = scaled(256 * mib, 2 * mib, 64 * kib);
+  pool_type pool = fixed_pool(capacity);
+  for (const std::size_t bytes : {128, 512, 256, 1024}) {
+    CAPTURE(bytes);
+    const block_list blocks = allocate_blocks(pool.ref(), bytes, capacity / bytes);
+    CHECK(pool.bytes_in_use() >= capacity * 97 / 100);
+    CHECK(are_apart(addresses(blocks), bytes));
+    if (bytes != 256) pool.collect();  // Which lets the frees be quiet again.
+    free_scattered(pool.ref(), blocks);
+    CHECK(pool.bytes_in_use() == 0);
+    if (bytes == 512) pool.collect();
+  }
+  CHECK(is_all_free(pool));
+}
+
+TEST_CASE("blocks lie close together in a large pool, and freed ones are used again first") {
+  const pool_type pool = fixed_pool(scaled(8192 * mib, 256 * mib, 16 * mib));
+  const std::size_t threads = scaled(1 << 12, 8, 32);
+  const std::size_t each = scaled(256, 4096, 256);
+  std::vector<std::uintptr_t> all;
+  for (int round = 0; round < 6; ++round) {
+    const block_list blocks = allocate_blocks(pool.ref(), 128, threads, each);
+    const std::vector<std::uintptr_t> sorted = addresses(blocks);
+    all.insert(all.end(), {sorted.front(), sorted.back()});
+    free_blocks(pool.ref(), blocks);
+  }
+  // The simulator's warp moves among homes, and leaves blocks in each one's list.
+  CHECK(std::ranges::max(all) - std::ranges::min(all) <= scaled(2, 2, 4) * threads * each * 128);
 }
 
 TEST_CASE("one block of each of a few sizes costs the other sizes a page each") {

@@ -48,6 +48,15 @@ inline void free_blocks(pool_ref pool, const block_list& blocks, std::uint32_t e
   Backend::wait();
 }
 
+/// Frees every block, of a power of two. Neighbouring threads take entries from different halves of the list.
+inline void free_scattered(pool_ref pool, const block_list& blocks, stream_ref<Backend> stream = {}) {
+  auto* const list = blocks.data();
+  const std::size_t count = blocks.size();
+  Backend::launch(
+      count, [=] SLABKIT_HD(std::size_t i) { pool.deallocate(list[i * ((count / 2) | 1) % count]); }, stream);
+  Backend::wait(stream);
+}
+
 inline void retire_blocks(pool_ref pool, const block_list& blocks) {
   auto* const list = blocks.data();
   Backend::launch(blocks.size(), [=] SLABKIT_HD(std::size_t i) { pool.pin().retire(list[i]); });
