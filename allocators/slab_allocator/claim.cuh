@@ -119,8 +119,12 @@ class claim {
     const std::uint32_t taken = own.wanted == 0 ? 0 : chosen.mark({group, own.wanted});
     const std::uint32_t more_won = chosen.mark_groups(group + 1, more);
     const std::uint32_t won = own.wanted & ~taken;
+    // Of the warps that share a page, the last to mark its groups sees the page's last group full.
+    const bool ends_run = won != 0 && (own.joined >> lanes.lane()) <= 1 && chosen.is_read_at_once(size);
+    const std::uint32_t last_group = chosen.groups(size) - 1;
+    const std::uint32_t last_marks = ends_run ? Backend::load(chosen.used(last_group), relaxed{}) : 0;
     const bool is_confirmed = won != 0 && chosen.confirm(size);
-    chores left{0, own.slot, 0};
+    chores left{last_marks == chosen.valid(last_group, size) ? +chores::check_full : 0U, own.slot, 0};
 
     // If any lane has lost a race, the run is what its first lane has in one piece, and leaves no surplus.
     const bool has_lost = own.wanted != 0 && (!is_confirmed || won != own.wanted || more_won != low_bits(more));

@@ -29,7 +29,9 @@ struct pool_tuning {
   /// An attempt that serves less than this fraction of its lanes is a failure. After two, vacant pages come first.
   static constexpr int fair_fraction = 4;
   /// How often the lane that ends a page looks again for the marks of the warps before it.
-  static constexpr int patience_when_full = 4;
+  static constexpr int patience_when_full = 8;
+  /// The cursor leaps over stale entries by up to two to the power of this many pages.
+  static constexpr std::uint32_t longest_leap_bits = 10;
   /// How many groups or blocks a lane tries for a single block before it moves on.
   static constexpr int tries_per_glean = 6;
   /// A warp frees quietly if at least this many of its lanes have a block in another group than their neighbour's.

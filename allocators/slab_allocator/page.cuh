@@ -232,9 +232,12 @@ class page {
     return partial.was_last || vacant.was_last;
   }
 
-  /// The same for any caller, if the page is full.
+  /// Whether any claimer can afford to see if the page is full. If not, only the one of its last block does.
+  [[nodiscard]] SLABKIT_INLINE bool is_read_at_once(size_class size) const { return groups(size) <= batch; }
+
+  /// As `withdraw` for any caller, if the page is full.
   [[nodiscard]] SLABKIT_INLINE bool withdraw_if_full(size_class size) const {
-    if (!seems_full(size, pool_tuning::patience_when_full)) return false;
+    if (!seems_full(size, is_read_at_once(size) ? 0 : pool_tuning::patience_when_full)) return false;
     const auto partial = pool_.partial(size).erase(number_);
     const auto vacant = pool_.vacant().erase(number_);
     Backend::fence(acquire{});
@@ -249,6 +252,8 @@ class page {
   }
 
  private:
+  static constexpr std::uint32_t batch = 4 * chunk_groups;  // Groups in flight at once.
+
   struct survey {
     std::uint32_t room_near;  // The first of `chunk_groups` groups of which one has room, or `no_group`.
     bool empty;
@@ -262,7 +267,6 @@ class page {
 
   /// Looks again up to `patience` times, for the warps that are still marking their parts of the page.
   [[nodiscard]] SLABKIT_INLINE bool seems_full(size_class size, int patience) const {
-    constexpr std::uint32_t batch = 4 * chunk_groups;  // Groups in flight at once.
     SLABKIT_ROLLED
     for (std::uint32_t first = 0; first < groups(size);) {
       std::uint32_t marked = 0;

@@ -87,11 +87,18 @@ class placer {
     const std::uint32_t page = page_at(now, grid, size, end);
     const std::uint32_t member = pool.pages_for(size, vacant).next_around(page);
     if (member == no_member) return {};
-    const std::uint64_t sought = ((now >> grid.page_bits) + ((member - page) % most_pages)) << grid.page_bits;
-    if (member != page && sought < now) Backend::store(cursor, sought, relaxed{});  // It wraps round.
-    if (sought > now) Backend::fetch_max(cursor, sought, relaxed{});
+    advance(cursor, grid, now, (member - page) % most_pages);
     Backend::fence(acquire{});  // The member may lie beyond the hinted end.
     return draw(pool, asked, lanes, vacant, end);
+  }
+
+  /// Moves the cursor of the vacant pages to `pages` beyond `stale`, unless it is further. Stale entries come in long
+  /// rows, which a search would otherwise remove one by one before it got a block.
+  SLABKIT_NOINLINE static void leap(pool_map<Backend> pool, size_class size, std::uint32_t stale, std::uint32_t pages) {
+    const slot_grid grid(pool, size);
+    const std::uint64_t now = Backend::load(pool.cursor(size, true), relaxed{});
+    const std::uint32_t ahead = (page_at(now, grid, size, pool.end_page_hint()) - stale) % most_pages;
+    if (ahead < pages) advance(pool.cursor(size, true), grid, now, pages - ahead);
   }
 
   /// A spot in any partly used page, for a request that the cursor has not served. None if there is no such page.
@@ -107,6 +114,16 @@ class placer {
   }
 
  private:
+  /// To the start of the page that is `pages` after the one where the cursor was `seen`.
+  SLABKIT_INLINE static void advance(std::uint64_t* cursor, slot_grid grid, std::uint64_t seen, std::uint32_t pages) {
+    if (pages == 0) return;
+    const std::uint64_t sought = ((seen >> grid.page_bits) + pages) << grid.page_bits;
+    if (sought > seen)
+      Backend::fetch_max(cursor, sought, relaxed{});
+    else
+      Backend::store(cursor, sought, relaxed{});  // It wraps round.
+  }
+
   SLABKIT_INLINE static std::uint32_t page_at(std::uint64_t cursor, slot_grid grid, size_class size,
                                               std::uint32_t end_page) {
     const std::uint32_t start = (size.id * end_page / size_class::ids) & ~1U;

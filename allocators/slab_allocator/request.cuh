@@ -34,7 +34,13 @@ class request {
   SLABKIT_INLINE void set(flag which, bool value = true) {
     word_ = value ? word_ | which : word_ & ~std::uint32_t{which};
   }
-  SLABKIT_INLINE void add_salt(std::uint32_t salt) { word_ += salt << 12; }
+  /// Counts a stale entry among the vacant pages, and gives two to the power of those before it, up to a limit.
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t count_stale() {
+    const std::uint32_t before = (word_ >> 12) % 16;
+    if (before < pool_tuning::longest_leap_bits) word_ += 1U << 12;
+    return 1U << before;
+  }
+  SLABKIT_INLINE void add_salt(std::uint32_t salt) { word_ += salt << 16; }
   SLABKIT_INLINE void count_failure() {
     set(is(failed) ? contended : failed);
     add_salt(1);

@@ -76,7 +76,7 @@ class search {
       if (now.got.left.kinds != 0) claim::finish(pool, size, now.got.left);
       if (now.got.handle != no_block) return now.got.handle;
       if (now.team.leads()) {
-        if (now.where) now.where = reconsider(pool, size, now.where);
+        if (now.where) now.where = reconsider(pool, now.asked, now.where);
         if (!now.where) now.where = choose(pool, now.asked, now.team.size(), scavenger);
       }
       now.lanes.sync();
@@ -109,7 +109,8 @@ class search {
   }
 
   /// After a spot that gave nothing: another try in its page if that may help, or none.
-  SLABKIT_INLINE static spot reconsider(pool_map<Backend> pool, size_class size, spot failed) {
+  SLABKIT_INLINE static spot reconsider(pool_map<Backend> pool, request& asked, spot failed) {
+    const size_class size = asked.size();
     const slot_grid grid(pool, size);
     const page chosen(pool, grid.page_of(failed.first));
     if (!failed.is(spot::retry)) {
@@ -122,6 +123,7 @@ class search {
     if (group == page::no_group) {
       Backend::reached("allocator.refile");
       page::refile(chosen, size);
+      if (failed.is(spot::vacant)) placer::leap(pool, size, chosen.number(), asked.count_stale());
       return {};
     }
     Backend::reached("allocator.lost_race");

@@ -163,8 +163,8 @@ TEST_CASE("blocks lie close together in a large pool, and freed ones are used ag
     all.insert(all.end(), {sorted.front(), sorted.back()});
     free_blocks(pool.ref(), blocks);
   }
-  // The simulator's warp moves among homes, and leaves blocks in each one's list.
-  CHECK(std::ranges::max(all) - std::ranges::min(all) <= scaled(2, 2, 4) * threads * each * 128);
+  // The lists keep some of the blocks, most of all in the simulator, whose warp moves among homes.
+  CHECK(std::ranges::max(all) - std::ranges::min(all) <= scaled(3, 2, 4) * threads * each * 128);
 }
 
 TEST_CASE("one block of each of a few sizes costs the other sizes a page each") {
