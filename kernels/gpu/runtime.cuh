@@ -86,8 +86,14 @@ class gpu_runtime {
 
   /// The most threads that can run at once.
   static std::size_t resident_threads() {
-    return static_cast<std::size_t>(attribute(cudaDevAttrMultiProcessorCount)) *
-           attribute(cudaDevAttrMaxThreadsPerMultiProcessor);
+    thread_local int known_device = -1;  // A small batch's launch waits for this, so the driver is asked only once.
+    thread_local std::size_t threads = 0;
+    if (const int current = device(); current != known_device) {
+      threads = static_cast<std::size_t>(attribute(cudaDevAttrMultiProcessorCount)) *
+                attribute(cudaDevAttrMaxThreadsPerMultiProcessor);
+      known_device = current;
+    }
+    return threads;
   }
 
   /// Runs `body(i)` for each `i` below `count`, one thread each. Consecutive indices share a warp.

@@ -16,7 +16,8 @@
 namespace slabkit::detail::slabs {
 
 /// A slab that a lane is to enter in the index, before it goes on with its keys. If the pool is full the slab stays
-/// out, and is found through its left neighbour until a later insertion adopts it.
+/// out, and is found through its left neighbour until a chain of such slabs grows long enough for an insertion to adopt
+/// one.
 template <class Key>
 struct posting {
   handle slab;  ///< Zero if there is none.

@@ -229,9 +229,7 @@ class tree {
   template <class Slab>
   SLABKIT_NOINLINE static sighting<Key> shared_seek(tree self, int level, Key key, handle near, bool together) {
     // A pause lets the warp's other branches run, and lanes that then stand at one instruction go on as one.
-    SLABKIT_ROLLED
-    for (int left = level == 0 ? 3 : 0; left > 0 && tile<Backend>::active().size() < Backend::warp_size; --left)
-      Backend::pause(200);
+    if (level == 0 && tile<Backend>::active().size() < Backend::warp_size) Backend::pause(0);
     return self.seek_key<Slab, false>(level, key, near, together);
   }
 

@@ -24,7 +24,7 @@ struct takings {
 template <class Tree>
 inline constexpr bool stages = Tree::backend_type::warp_size > 1 && sizeof(typename Tree::leaf::entry) <= 16;
 
-/// As many items as leave room in shared memory for all of a processor's warps.
+/// A warp's copies then take at most 15 KiB, so that shared memory holds nearly as many warps as the registers do.
 template <class Tree>
 inline constexpr int longest_run = stages<Tree> && sizeof(typename Tree::leaf::entry) > 8 ? 16 : 32;
 

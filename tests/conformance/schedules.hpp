@@ -10,6 +10,7 @@
 namespace slabkit::conformance {
 
 inline constexpr std::uint64_t small_patience = 1'000'000;
+inline constexpr std::size_t pool_bytes = 256 << 10;
 
 /// At least three warps on a few shared keys. Most have few lanes, which is quick, and some have many.
 inline race_shape small_shape(simulator::dice& chance, bool with_bulk_calls) {
@@ -27,7 +28,6 @@ inline race_shape small_shape(simulator::dice& chance, bool with_bulk_calls) {
 /// Runs one race in a fresh pool, checks it, and gives the number of calls that found the pool full. `disturb` is
 /// called once the structure has been filled.
 inline std::size_t small_race(std::uint64_t seed, bool with_bulk_calls, const std::function<void()>& disturb) {
-  constexpr std::size_t pool_bytes = 256 << 10;
   const device::pool pool(pool_bytes, pool_bytes);
   simulator::dice chance(~seed);
   std::size_t refused = 0;
@@ -45,8 +45,26 @@ inline std::size_t small_race(std::uint64_t seed, bool with_bulk_calls, const st
   return refused;
 }
 
+/// Erases every key in turn, and each time frees what was retired and looks for all of them. No race is that long, so
+/// this is what finds a hint that outlasts its node.
+inline void drain(std::uint64_t seed) {
+  constexpr std::size_t keys = 40;
+  const device::pool pool(pool_bytes, pool_bytes);
+  without_leaks(pool, [&](structure& target) {
+    oracle model;
+    target.maybe(op::reserve, keys);
+    model.compare(target, run_of(op::insert, 0, keys, 8), {.how = way::ref, .threads = 1});
+    for (std::size_t step = 0; step < keys; ++step) {
+      model.compare(target, run_of(op::erase, 8 * ((seed + (7 * step)) % keys), 1), {.how = way::ref, .threads = 1});
+      pool.collect();
+      model.compare(target, run_of(op::find, 0, keys, 8), {.how = way::ref, .threads = 1});
+    }
+  });
+}
+
 /// One seed in eight also refuses a few allocations. A bulk call would not say which of its items they cost.
 inline void usual_race(std::uint64_t seed) {
+  if (seed % 1024 == 7) return drain(seed);
   const bool refuses = seed % 8 == 0;
   const std::size_t refused = small_race(seed, !refuses, [&] {
     if (!refuses) return;

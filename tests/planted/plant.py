@@ -48,6 +48,12 @@ BUGS = [
         "if (Work::is_single ? team.joined()",
         "if (BUG && ready && !team.joined()) { work.finish(status::absent); } SOUND",
     ),
+    Bug(
+        "a dead index slab retired while shortcuts name it",
+        "structures/slab_map/graveyard.cuh",
+        "if (!taken.has_plots) return dead;",
+        "if (BUG) { return dead; } SOUND",
+    ),
     Bug("a leaked slab", "structures/core/context.cuh", "guard_.retire(block);", "if (!BUG) { SOUND }"),
     Bug(
         "an early free",

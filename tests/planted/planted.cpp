@@ -26,7 +26,7 @@ std::string cause_of(const simulation_failure& failure) {
 
 TEST_CASE("each planted bug is caught within the suite's schedules, and again by its seed alone") {
   REQUIRE_FALSE(first_failure({.schedules = 200}));
-  REQUIRE(planted::reached.size() == 10);
+  REQUIRE(planted::reached.size() == 11);
   for (const std::string_view bug : planted::reached) {
     planted::chosen = bug;
     const std::optional<simulation_failure> failure = first_failure({.schedules = 10'000, .patience = small_patience});
