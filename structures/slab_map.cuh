@@ -17,7 +17,7 @@
 // after such a check. The version has 27 bits: a reader would be misled only if it stalled for an exact multiple of
 // 2^27 writes to that one slab.
 //
-// Where operations take effect. An update takes effect at the store that unlocks its leaf; those of one crew in the
+// Where operations take effect. An update takes effect at the store that unlocks its leaf; a crew's `update`s in the
 // order of their lanes. An operation that changes nothing takes effect when it observes the version that it then finds
 // unchanged. A scan is a series of such reads over adjoining ranges.
 //
