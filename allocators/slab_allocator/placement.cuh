@@ -146,6 +146,9 @@ class placer {
       const std::uint32_t each = least(least(most, grid.page_slots()), pool_tuning::units_per_lane >> unit_bits);
       const std::uint32_t appetite = greatest(group, lanes * (each >= chunk_slots ? chunk_slots : least(each, group)));
       count = greatest(lanes, least(most, appetite));
+      // A page of large blocks is soon used up, and whole pages leave no gaps behind.
+      if (group < group_blocks && most >= group && !asked.is(request::contended))
+        count = greatest(count, least(lanes * group, pool_tuning::units_per_refill >> unit_bits));
     }
     if (asked.size().is_halfway()) count = least(count, grid.page_slots());
     return count < group ? count : count & (0U - group);

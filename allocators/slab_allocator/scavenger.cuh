@@ -10,9 +10,9 @@
 
 namespace slabkit::detail {
 
-/// Serves one request. It scans the pages for quiet frees at most once, from a random one on.
-/// It goes round the lists from the warp's own. Other threads may be moving blocks between lists
-/// and pages, so unless a round finds no list it goes round again, a few times.
+/// Serves one request. It scans the pages for quiet frees at most once, from a random one on, and goes round the lists
+/// from the warp's own. Other threads may be moving blocks between lists and pages, so unless a round finds no list it
+/// goes round again, a few times.
 template <backend Backend>
 class scavenger {
  public:
