@@ -3,7 +3,7 @@ set(slab_paths split split_index split_many_ways merge merge_index merge_unposte
 list(TRANSFORM slab_paths PREPEND slab_map.)
 slabkit_register(slab_map slabkit/structures/slab_map.cuh "slabkit::slab_map<Key, Value, Backend, Compare>"
                  TINY "slabkit::slab_map<Key, Value, Backend, Compare, slabkit::tiny_slabs>"
-                 PATHS ${slab_paths} slab_map.reread slab_map.append slab_map.high_shortcut slab_map.bury SANITIZE)
+                 PATHS ${slab_paths} slab_map.reread slab_map.append SANITIZE)
 slabkit_register(slab_set slabkit/structures/slab_map.cuh "slabkit::slab_set<Key, Backend, Compare>"
                  TINY "slabkit::slab_set<Key, Backend, Compare, slabkit::tiny_slabs>"
                  PATHS ${slab_paths} slab_map.reread SELDOM gpu NO_EXPERIMENTS)
