@@ -27,7 +27,7 @@
 // A step is repeated only because another thread's CAS or mark has succeeded. Erasure needs no memory. A thread that
 // stalls holds back the reuse of memory, and nothing else.
 //
-// Memory order. Every link that is followed is read by an acquire. It pairs with the release of the CAS that wrote the
+// Memory order. Every link that is followed is read by an acquire. It pairs with the release that wrote the
 // link, which came after the successor's pair and links were written or acquired; a mark is a read-modify-write, and
 // passes that release on. Each mark is itself a release, so whoever sees it also sees the marks above it. The two
 // sides of invariant 6 acquire and release each other. No load goes through L1, so a line that is left from a block's

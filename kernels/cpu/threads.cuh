@@ -20,14 +20,21 @@ namespace slabkit::detail {
 class kept_thread {
  public:
   /// The caller has the thread to itself until it calls `finish`.
-  static kept_thread& start(std::function<void()> job) {
-    kept_thread& taken = take();
-    taken.job_ = std::move(job);
-    taken.set_busy(true);
-    return taken;
+  static kept_thread& take() {
+    if (const std::scoped_lock lock(idle().mutex); idle().first != nullptr) {
+      return *std::exchange(idle().first, idle().first->next_idle_);
+    }
+    auto made = std::make_unique<kept_thread>();
+    std::thread(&kept_thread::serve, made.get()).detach();
+    return *made.release();
   }
 
-  /// Waits for the job, and gives what it threw.
+  void start(std::function<void()> job) {
+    job_ = std::move(job);
+    set_busy(true);
+  }
+
+  /// Waits for the job, if there is one, and gives what it threw.
   [[nodiscard]] std::exception_ptr finish() {
     wait_while_busy_is(true);
     std::exception_ptr thrown = std::exchange(thrown_, nullptr);
@@ -44,24 +51,16 @@ class kept_thread {
 
   static idle_list& idle() {
     static idle_list* const list = [] {
+      auto* const made = new idle_list;
       // A forked child has none of the threads.
       pthread_atfork([] { idle().mutex.lock(); }, [] { idle().mutex.unlock(); },
                      [] {
                        idle().first = nullptr;
                        idle().mutex.unlock();
                      });
-      return new idle_list;
+      return made;
     }();
     return *list;
-  }
-
-  static kept_thread& take() {
-    if (const std::scoped_lock lock(idle().mutex); idle().first != nullptr) {
-      return *std::exchange(idle().first, idle().first->next_idle_);
-    }
-    auto made = std::make_unique<kept_thread>();
-    std::thread(&kept_thread::serve, made.get()).detach();
-    return *made.release();
   }
 
   [[noreturn]] void serve() {
@@ -106,7 +105,9 @@ void on_threads(int count, const Work& work) {
   others.reserve(count);
   std::exception_ptr first;
   try {
-    for (int i = 1; i < count; ++i) others.push_back(&kept_thread::start([&work, i] { work(i); }));
+    // No job starts unless all have a thread, since they may wait for each other.
+    for (int i = 1; i < count; ++i) others.push_back(&kept_thread::take());
+    for (int i = 1; i < count; ++i) others[i - 1]->start([&work, i] { work(i); });
     work(0);
   } catch (...) {
     first = std::current_exception();

@@ -379,8 +379,8 @@ class core {
 
 }  // namespace hashing
 
-/// It never rehashes. The first `reserve`, or else the first plain `insert`, fixes the table for the life of the map,
-/// at a bucket for every `Tuning::pairs_a_bucket` pairs.
+/// It never rehashes. The first `reserve`, or else the first plain `insert`, that outgrows the built-in table
+/// fixes it for the life of the map, at a bucket for every `Tuning::pairs_a_bucket` pairs.
 template <class Key, class Value, class Backend = gpu, class Compare = cuda::std::less<Key>,
           class Tuning = slab_hash_tuning>
 class slab_hash : public map_of<hashing::core, Key, Value, Backend, Compare, Tuning> {
@@ -403,9 +403,12 @@ class slab_hash : public map_of<hashing::core, Key, Value, Backend, Compare, Tun
 
  private:
   void expect(std::size_t pairs, stream_ref<Backend> stream) {
-    try {
-      if (this->size(stream) == 0) this->reserve(pairs, stream);
-    } catch (const out_of_memory&) {  // NOLINT(bugprone-empty-catch): the insert counts what does not fit.
+    if (this->size(stream) != 0) return;
+    for (; pairs != 0; pairs /= 2) {  // A small pool gets a smaller table, and not the built-in one.
+      try {
+        return this->reserve(pairs, stream);
+      } catch (const out_of_memory&) {  // NOLINT(bugprone-empty-catch): the insert counts what does not fit.
+      }
     }
   }
 };
