@@ -55,7 +55,7 @@ class claim {
 
     typename page::sight seen{};
     bool is_member = false;
-    if (slot - where.first < where.count() && chosen.number() < end_page) {
+    if (slot - where.first < where.count() && chosen.number() - 1 < end_page - 1) {  // Slots can wrap to page 0.
       const bool is_listed = pool.pages_for(size, where.is(spot::vacant)).contains(chosen.number());
       seen = chosen.glance(group, size);
       is_member = is_listed || where.is(spot::retry);

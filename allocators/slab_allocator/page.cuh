@@ -134,7 +134,8 @@ class page {
     const bool empty = self.is_clear(seen.size());
     Backend::fence(acq_rel{});  // Passes the blocks' releases on to whoever reads the new header.
     Backend::reached(empty ? "allocator.convert_page" : "allocator.conversion_abandoned");
-    self.change(seen, empty ? page_header::fresh : page_header::open, empty ? size : seen.size());
+    const bool changed = self.change(seen, empty ? page_header::fresh : page_header::open, empty ? size : seen.size());
+    if (changed && empty) self.announce(size, true, false);  // A `refile` may be judging it by its old class.
     return seen.size() == size;
   }
 

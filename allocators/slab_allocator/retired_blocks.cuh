@@ -58,7 +58,6 @@ class retired_blocks {
     if (expired != 0) {
       Backend::reached("allocator.retire_frees_expired");
       note_freed(holder, {added.group, expired});
-      Backend::fence(release{});  // Passes on the unpins that `now` acquired.
       holder.release_set({added.group, expired}, size);
     }
     return true;
@@ -74,7 +73,6 @@ class retired_blocks {
     const bool was_last = pool.waiting(since).erase(number).was_last;
     Backend::fence(acquire{});
     const size_class size = swept.header().size();
-    Backend::fence(release{});  // Passes on the unpins that `now` acquired.
     bool early = false;
     SLABKIT_ROLLED
     for (std::uint32_t first = 0; first < swept.groups(size); first += sweep_batch) {
@@ -85,6 +83,7 @@ class retired_blocks {
         while (seen.mask() != 0 && seen.since().has_expired(now)) {
           if (!Backend::compare_exchange(swept.retired(group), seen.word, 0, relaxed{})) continue;
           self.note_freed(swept, {group, seen.mask()});
+          Backend::fence(release{});  // Passes on that exchange, and the unpins that `now` acquired.
           swept.clear({group, seen.mask()});
           freed += cuda::std::popcount(seen.mask());
           seen = {};
