@@ -58,9 +58,10 @@ struct long_runs {
 
   /// What to put in a claimed place.
   SLABKIT_INLINE static long_run<Key> measure(const auto& ask, std::size_t item, const Key& key, std::uint64_t first) {
-    const auto last = ask.source().last_before(ask.spans().above(key));
-    const bool is_later = last && !ask.spans().order(last->first, stamped<Key>::of(key, first));
-    return {cell<Key>::of(key), item, first, is_later ? last->first.stamp() : first, 0};
+    const stamped<Key> from = stamped<Key>::of(key, first);
+    const auto found = ask.source().last_before(ask.spans().above(key));
+    const stamped<Key> last = found ? found->first : from;
+    return {cell<Key>::of(key), item, first, ask.spans().order(last, from) ? first : last.stamp(), 0};
   }
 
   // The rest is for later kernels.
