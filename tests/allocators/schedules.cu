@@ -1,5 +1,6 @@
 // The allocator under the simulator, which itself reports a block that is handed out twice or touched when free.
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -128,6 +129,21 @@ TEST_CASE("quiet frees are found under any schedule, beside requests that run ou
     require_clean_end(pool, {});
   });
   check_reached(seen, {"allocator.quiet_free", "allocator.absorb", "allocator.scan", "simulator.frozen"});
+}
+
+TEST_CASE("a spot that has wrapped round to page 0, which is not part of the pool, gives nothing") {
+  simulated::explore({.schedules = 1}, [] {
+    const pool_type pool = fixed_pool(256 * kib);
+    const auto layout = std::bit_cast<detail::pool_layout<Backend>>(pool.ref());
+    std::uint32_t handle = detail::no_block;
+    Backend::launch(1, [&](std::size_t /*thread*/) {
+      const auto lane = tile<Backend>::alone();
+      const detail::spot where{detail::group_blocks, 1 | detail::spot::retry};
+      const auto size = detail::size_class::of(16);
+      handle = detail::claim<Backend>::take(layout.map(), lane, lane, size, where, layout.map().end_page()).handle;
+    });
+    require(handle == detail::no_block, "no block is handed out");
+  });
 }
 
 TEST_CASE("an injected failure gives null and takes nothing") {

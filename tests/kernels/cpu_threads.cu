@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <latch>
 #include <random>
+#include <system_error>
 #include <utility>
 #include <vector>
 
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -34,13 +36,36 @@ TEST_CASE("jobs that start jobs all run at once, however many threads are idle")
 }
 
 #ifndef __SANITIZE_THREAD__  // It refuses new threads in the child of a process that had some.
+bool holds_in_a_child(bool (*test)()) {
+  const pid_t child = fork();
+  if (child == 0) _exit(test() ? 0 : 1);
+  int status = -1;
+  return waitpid(child, &status, 0) == child && status == 0;
+}
+
 TEST_CASE("a forked child can launch") {
   REQUIRE(meet(2, 2) == 4);
-  const pid_t child = fork();
-  if (child == 0) _exit(meet(2, 2) == 4 ? 0 : 1);
-  int status = -1;
-  REQUIRE(waitpid(child, &status, 0) == child);
-  CHECK(status == 0);
+  CHECK(holds_in_a_child([] { return meet(2, 2) == 4; }));
+}
+
+/// For a process with no idle threads. One is made, and then no more can be.
+bool starts_none_of_three() {
+  meet(2, 1);
+  pthread_attr_t impossible;
+  pthread_attr_init(&impossible);
+  pthread_attr_setstacksize(&impossible, std::size_t{1} << 60);
+  pthread_setattr_default_np(&impossible);
+  std::atomic<int> started = 0;
+  try {
+    cpu::concurrently(3, [&](int /*i*/, cpu::stream_ref /*on*/) { ++started; });
+  } catch (const std::system_error&) {
+    return started == 0 && meet(2, 1) == 2;
+  }
+  return false;
+}
+
+TEST_CASE("if one job cannot have a thread none starts, since they may wait for each other") {
+  CHECK(holds_in_a_child(starts_none_of_three));
 }
 #endif
 
