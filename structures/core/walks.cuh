@@ -33,7 +33,8 @@ class walker {
   /// `size` is about the number of pairs. It affects only the speed.
   walker(const Core& core, std::size_t size, stream_ref<backend_type> stream)
       : core_(core),
-        parts_(std::clamp<std::size_t>(size / pairs_a_part, fewest_parts<Core>, backend_type::on_host ? 1024 : 1 << 20)),
+        parts_(
+            std::clamp<std::size_t>(size / pairs_a_part, fewest_parts<Core>, backend_type::on_host ? 1024 : 1 << 20)),
         starts_(parts_ + 1, stream),
         stream_(stream) {
     backend_type::launch(parts_ + 1, find_start{core, parts_, starts_.data()}, stream);
