@@ -72,7 +72,9 @@ class search {
     now.asked.set(request::persists);
     now.asked.add_salt(now.where.first);
     scavenger<Backend> scavenger;
-    if constexpr (Backend::on_host) scavenger = {};  // g++ cannot see that `start` comes first, and would warn.
+#ifndef __CUDA_ARCH__
+    scavenger = {};  // g++ cannot see that `start` comes first, and would warn.
+#endif
     while (true) {
       if (now.got.left.kinds != 0) claim::finish(pool, size, now.got.left);
       if (now.got.handle != no_block) return now.got.handle;
