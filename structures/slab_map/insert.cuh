@@ -9,6 +9,7 @@
 #include <slabkit/structures/core/key_run.cuh>
 #include <slabkit/structures/slab_map/crew.cuh>
 #include <slabkit/structures/slab_map/shift.cuh>
+#include <slabkit/structures/slab_map/splice.cuh>
 #include <slabkit/structures/slab_map/split.cuh>
 #include <slabkit/structures/slab_map/tree.cuh>
 #include <slabkit/structures/slab_map/workbench.cuh>
@@ -115,6 +116,17 @@ SLABKIT_INLINE void regroup([[maybe_unused]] const context<Backend>& call) {
   if constexpr (!Work::is_single) call.lanes.sync();
 }
 
+/// For the lane that has `built` a slab to the right of the one that it has locked.
+template <class Tree, class Errand>
+SLABKIT_INLINE void announce(const Tree& tree, Errand& job, const sighting<typename Tree::key_type>& sight, int level,
+                             handle built, const cell<typename Tree::key_type>& seam) {
+  Tree::backend_type::reached(level > 0 ? "slab_map.split_index" : "slab_map.split");
+  job.post(built, sight.above, level, seam);
+  const bool first = sight.at == tree.first_of(level);
+  if (first && job.posts()) tree.raise_to(level + 1);
+  job.moved_an_end = job.moved_an_end || (level == 1 && (first || sight.seen.next() == 0));
+}
+
 /// A lane that `runs` has a leaf to itself, and merges in much of its sorted run. Any other that `enters` brings one
 /// entry, and waits for the next round if a lower member of its crew has the same. Gives the slab's next control word.
 template <class Slab, class Tree, class Errand>
@@ -154,14 +166,28 @@ SLABKIT_INLINE control insert_locked(const Tree& tree, context<typename Tree::ba
   regroup<Errand>(call);
   if (!runs) plan.place(own);
   const control now = plan.link();
-
-  if (plan.built() == 0) return now;
-  Tree::backend_type::reached(level > 0 ? "slab_map.split_index" : "slab_map.split");
-  job.post(plan.built(), sight.above, level, plan.seam());
-  const bool first = sight.at == tree.first_of(level);
-  if (first && job.posts()) tree.raise_to(level + 1);
-  job.moved_an_end = job.moved_an_end || (level == 1 && (first || sight.seen.next() == 0));
+  if (plan.built() != 0) announce(tree, job, sight, level, plan.built(), plan.seam());
   return now;
+}
+
+/// Inserts, with the whole warp's help, the entry of each lane that `enters`, and then sets `now`. It leaves to
+/// `insert_locked` a split of a level's last slab, which may be uneven, and one that finds the pool full.
+template <class Slab, class Tree, class Errand>
+SLABKIT_INLINE void insert_helped(const Tree& tree, context<typename Tree::backend_type>& call, Errand& job,
+                                  const sighting<typename Tree::key_type>& sight, bool& enters, control& now) {
+  const int level = job.level();
+  const bool full = sight.seen.count() == Slab::slots;
+  const handle built = enters && full && sight.seen.next() != 0 ? tree.handle_of(call.allocate(Slab::block_bytes)) : 0;
+  const bool served = enters && (!full || built != 0);
+  call.lanes.sync();  // Passes on each lock and each block.
+  const shift<Slab> own{served ? sight.at : 0, sight.rank, sight.seen.count(), job.template entry<Slab>()};
+  const splice<Slab, Tree> done(tree, own, built);
+  if (!served) return;
+  Tree::backend_type::reached(full ? "slab_map.splice_full" : "slab_map.splice");
+  enters = false;
+  now = done.link(sight.seen);
+  job.finish(status::inserted);
+  if (full) announce(tree, job, sight, level, built, done.seam());
 }
 
 /// The crews insert their entries, but for those that have turned out `needless`. Gives the next control word.
@@ -180,11 +206,17 @@ SLABKIT_INLINE control insert_together(const Tree& tree, context<typename Tree::
   if (team.joined() && !runs && (needless || shifts)) job.finish(shifts ? status::inserted : status::present);
   enters = enters && !shifts;
 
-  control now = sight.seen;
-  if (Errand::is_single || call.lanes.any(runs || enters))
-    now = insert_locked(tree, call, team, job, sight, runs, enters);
+  control now = sight.seen.revised(sight.seen.count() + (shifts ? 1 : 0), sight.seen.next());
+  if constexpr (Errand::is_queue && Slab::is_one_line && Tree::backend_type::warp_size == 32) {
+    if (can_help<Slab>(call.lanes, team) && call.lanes.any(enters))
+      insert_helped<Slab>(tree, call, job, sight, enters, now);
+  }
+  if (Errand::is_single || call.lanes.any(runs || enters)) {
+    const control after = insert_locked(tree, call, team, job, sight, runs, enters);
+    if (!Errand::is_queue || team.shared() || enters) now = after;
+  }
   regroup<Errand>(call);
-  return shifts ? sight.seen.revised(sight.seen.count() + 1, sight.seen.next()) : now;
+  return now;
 }
 
 /// One round for the lanes that are `active`. Gives whether any of them had a lock, or finished without one.

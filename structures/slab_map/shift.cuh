@@ -23,11 +23,16 @@ struct shift {
 /// With fewer, each lane is done sooner by itself.
 inline constexpr int fewest_shifts = 12;
 
-/// Whether these lanes, each with a slab of its own, should leave their shifts to `shift_together`.
+/// Whether these lanes are a whole warp, in which each lock has one holder.
+template <class Slab, class Crew, class Backend>
+SLABKIT_INLINE bool can_help(tile<Backend> lanes, const Crew& team) {
+  return Slab::is_one_line && Backend::warp_size == 32 && lanes.size() == 32 && !team.shared();
+}
+
+/// Whether they should leave their shifts to `shift_together`.
 template <class Slab, class Crew, class Backend>
 SLABKIT_INLINE bool can_shift_together(tile<Backend> lanes, const Crew& team) {
-  return Slab::is_one_line && Backend::warp_size == 32 && lanes.size() == 32 && !team.shared() &&
-         lane_count(lanes.ballot(team.joined())) >= fewest_shifts;
+  return can_help<Slab>(lanes, team) && lane_count(lanes.ballot(team.joined())) >= fewest_shifts;
 }
 
 /// Comes just before the crews unlock.

@@ -231,6 +231,16 @@ class alignas(line_bytes) slab {
     set_item(13, {{given.words[1]}});
   }
 
+  /// The same line as single words, without the control word.
+  static constexpr int line_words = 30;
+
+  [[nodiscard]] SLABKIT_INLINE std::uint32_t read_word(int word) const {
+    return Backend::load(reinterpret_cast<const std::uint32_t*>(this) + word, relaxed{});
+  }
+  SLABKIT_INLINE void write_word(int word, std::uint32_t given) {
+    Backend::store(reinterpret_cast<std::uint32_t*>(this) + word, given, relaxed{});
+  }
+
   /// How many entries move at a time: few enough to stay in registers, and enough to fill chunks.
   static constexpr int stride = sizeof(entry) <= 8 && Slots > 8 ? 16 : sizeof(entry) <= 16 ? 4 : 2;
 
