@@ -1,8 +1,7 @@
 // A whole warp puts one entry into a slab, a word to a lane, and cuts the slab in two if it is full.
 //
-// A small batch takes as long as its longest chain of splits, and a lane that splits a slab by itself spends most of
-// that time on instructions. This needs a tenth as many. It is for slabs that are one line of 32-bit words, and it
-// leaves them as `split.cuh` would.
+// Nearly every round of a batch has a split or two, and a lane that makes one by itself holds up its warp for hundreds
+// of instructions. This is for slabs that are one line of 32-bit words, and it leaves them as `split.cuh` would.
 #pragma once
 
 #include <cstdint>

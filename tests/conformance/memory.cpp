@@ -170,7 +170,9 @@ TEST_CASE("erased nodes are reused while one kernel runs") {
   // Each thread inserts ever higher keys, and erases each four rounds later. Together they would overfill the pool.
   constexpr std::size_t threads = 32;
   constexpr std::size_t lag = 4;
-  const std::size_t pool_bytes = 2 * small_pool;
+  // The pool must hold all that is retired while the simulator leaves one pinned lane waiting, so it grows with the
+  // keys.
+  const std::size_t pool_bytes = (tested().key.bytes > 8 ? 8 : 2) * small_pool;
   const std::size_t rounds = pool_bytes / tested().key.bytes / threads / (tested().is_set ? 1 : 2);
   std::vector<call> calls;
   for (std::size_t round = 0; round < rounds; ++round) {

@@ -1,4 +1,4 @@
-// The paths that only full-sized slabs of 32-bit words take, which the conformance suite's tiny slabs never reach.
+// Batches into full-sized slabs of 32-bit words, which take paths that the conformance suite's small races do not.
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -85,6 +85,28 @@ TEST_CASE("a splice that gets no block leaves its slab whole") {
     expect_contents(map, keys);
   });
   CHECK(seen.reached("simulator.refused_allocation") > 0);
+}
+
+TEST_CASE("batches that erase stretches of keys at once give back all slabs but a few") {
+  simulated::explore({.schedules = 10}, [](std::uint64_t seed) {
+    constexpr std::size_t kept = 10;
+    std::vector<u32> keys = random_keys(3000, seed);
+    map_type map(slab_allocator<Backend>({.initial_bytes = 512 << 10}));
+    insert(map, key_span(keys).first(kept));
+    map.reserve(keys.size());
+    const std::size_t at_first = map.memory_usage();
+    for (std::size_t first = kept; first < keys.size(); first += 130) insert(map, key_span(keys).subspan(first, 130));
+
+    std::sort(keys.begin() + kept, keys.end());
+    const std::size_t half = (keys.size() - kept) / 2;
+    Backend::concurrently(2, [&](int part, stream_ref<Backend> stream) {
+      const u32* first = keys.data() + kept + (part * half);
+      expect(map.erase(first, first + half, stream) == half, "a key was not erased");
+    });
+    keys.resize(kept);
+    expect_contents(map, keys);
+    expect(map.memory_usage() <= at_first + (4 * 128), "emptied slabs are still held");
+  });
 }
 
 }  // namespace
