@@ -11,7 +11,7 @@
 
 #include <slabkit/kernels/buffer.cuh>
 #include <slabkit/structures/core/stamped.cuh>
-#include <slabkit/structures/slab_map/insert.cuh>
+#include <slabkit/structures/slab_map/merge.cuh>
 #include <slabkit/structures/slab_map/read.cuh>
 
 namespace slabkit::detail::slabs {
@@ -71,8 +71,6 @@ class appender {
   };
 
  private:
-  enum class linking : std::uint8_t { done, declined, contended };
-
   struct progress {
     std::uint32_t started;    ///< Whether the slabs were asked for.
     std::uint32_t abandoned;  ///< Whether a step has failed.
@@ -189,9 +187,9 @@ class appender {
   SLABKIT_HD void publish() const {
     context<backend_type> call(tile<backend_type>::alone(), pool_);
     tree_.raise_to(levels_);
-    linking outcome = linking::contended;
-    for (backoff<backend_type> wait; (outcome = try_link()) == linking::contended;) wait();
-    if (outcome == linking::declined) return;
+    merger outcome = merger::contended;
+    for (backoff<backend_type> wait; (outcome = try_link()) == merger::contended;) wait();
+    if (outcome == merger::declined) return;
 
     backend_type::reached("slab_map.append");
     post(tree_, call, slabs_[firsts_[levels_ - 1]], levels_ - 1, keys_[0]);
@@ -203,19 +201,19 @@ class appender {
   }
 
   /// The index's keys are the low bounds of leaves, so if the batch is beyond the last leaf it is beyond them all.
-  [[nodiscard]] SLABKIT_HD linking try_link() const {
+  [[nodiscard]] SLABKIT_HD merger try_link() const {
     handle ends[Tree::levels];
     control seen[Tree::levels];
     for (int level = 0; level < levels_; ++level) {
       const auto sight = Tree::one_type || level == 0 ? tree_.template seek<leaf>(level, after_all{})
                                                       : tree_.template seek<index>(level, after_all{});
-      if (sight.outcome == verdict::busy) return linking::contended;
+      if (sight.outcome == verdict::busy) return merger::contended;
       ends[level] = sight.at;
       seen[level] = sight.seen;
       if (level == 0 &&
           (sight.has_last || sight.at != tree_.first_of(0))) {  // In an empty leaf, `last` is the low bound.
-        if (!tree_.template get<leaf>(sight.at).unchanged(sight.seen)) return linking::contended;
-        if (!tree_.order()(sight.last.value(), keys_[0])) return linking::declined;
+        if (!tree_.template get<leaf>(sight.at).unchanged(sight.seen)) return merger::contended;
+        if (!tree_.order()(sight.last.value(), keys_[0])) return merger::declined;
       }
     }
 
@@ -230,7 +228,7 @@ class appender {
         slab.unlock(links ? seen[level].revised(seen[level].count(), slabs_[firsts_[level]]) : seen[level]);
       });
     }
-    return links ? linking::done : linking::contended;
+    return links ? merger::done : merger::contended;
   }
 
   SLABKIT_INLINE void free(std::size_t slab) const {

@@ -78,33 +78,24 @@ SLABKIT_INLINE control erase_locked(const Tree& tree, const context<typename Tre
   return sight.seen.revised(before - cuda::std::popcount(gone), sight.seen.next());
 }
 
-/// Whether an erasure calls for `tidy`.
+/// For the leader of a crew that has erased from the leaf of `key`, and unlocked it.
 template <class Tree>
-SLABKIT_INLINE bool leaves_sparse(control before, control now) {
+SLABKIT_INLINE void tidy_if_sparse(const Tree& tree, context<typename Tree::backend_type>& call, control before,
+                                   control now, const typename Tree::key_type& key) {
   constexpr int sparse = sparse_count<typename Tree::leaf>;
-  return now.count() == 0 ? before.count() > 0 : now.count() <= sparse && before.count() > sparse;
+  if (now.count() == 0 ? before.count() > 0 : now.count() <= sparse && before.count() > sparse)
+    call.add_bytes(tidy(tree, call.pool(), cell<typename Tree::key_type>::of(key)));
 }
 
 template <class Tree, class Work>
 SLABKIT_INLINE void erase(const Tree& tree, context<typename Tree::backend_type>& call, Work& work) {
   workbench<Tree, Work> bench(work);
-  // Tidying is put off, so that one pass can merge many siblings.
-  constexpr int most_untidy = Work::is_single ? 1 : 8;
-  cell<typename Tree::key_type> untidy[most_untidy];
-  int waiting = 0;
-  const auto tidy_up = [&] {
-    SLABKIT_ROLLED
-    for (; waiting > 0; --waiting) call.add_bytes(tidy(tree, call.pool(), untidy[Work::is_single ? 0 : waiting - 1]));
-  };
   edit_present(tree, call.lanes, work, [&](const auto& team, const auto& sight) {
-    const auto key = cell<typename Tree::key_type>::of(work.key());
+    const auto key = work.key();
     const control now = erase_locked(tree, call, team, sight, work, bench);
     team.unlock(now);
-    if (!team.leads() || !leaves_sparse<Tree>(sight.seen, now)) return;
-    untidy[Work::is_single ? 0 : waiting] = key;
-    if (++waiting == most_untidy && !Work::is_single) tidy_up();
+    if (team.leads()) tidy_if_sparse(tree, call, sight.seen, now, key);
   });
-  tidy_up();
 }
 
 /// Lets lanes that find or erase go through the rounds of `insert`, and so share its search, its locking and its
@@ -119,10 +110,8 @@ struct mixing {
     workbench<Tree, Work> bench(work);
     return erase_locked(tree, call, team, sight, work, bench);
   }
-  template <class Tree>
-  SLABKIT_INLINE static void tidy(const Tree& tree, auto& call, control before, control now, const auto& key) {
-    if (leaves_sparse<Tree>(before, now))
-      call.add_bytes(slabs::tidy(tree, call.pool(), cell<typename Tree::key_type>::of(key)));
+  SLABKIT_INLINE static void tidy(const auto& tree, auto& call, control before, control now, const auto& key) {
+    tidy_if_sparse(tree, call, before, now, key);
   }
 };
 

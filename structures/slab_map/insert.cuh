@@ -8,7 +8,6 @@
 #include <slabkit/structures/core/context.cuh>
 #include <slabkit/structures/core/key_run.cuh>
 #include <slabkit/structures/slab_map/crew.cuh>
-#include <slabkit/structures/slab_map/errand.cuh>
 #include <slabkit/structures/slab_map/shift.cuh>
 #include <slabkit/structures/slab_map/splice.cuh>
 #include <slabkit/structures/slab_map/split.cuh>
@@ -16,6 +15,73 @@
 #include <slabkit/structures/slab_map/workbench.cuh>
 
 namespace slabkit::detail::slabs {
+
+/// A slab that a lane is to enter in the index, before it goes on with its keys. If the pool is full the slab stays
+/// out, and is found through its left neighbour until a chain of such slabs grows long enough for an insertion to adopt
+/// one.
+template <class Key>
+struct posting {
+  handle slab;  ///< Zero if there is none.
+  handle near;  ///< Where to start looking for its parent, if not zero.
+  int level;    ///< That of its parent.
+  cell<Key> low;
+};
+
+/// What is left of one lane's insertion.
+template <class Tree, class Work>
+class errand {
+  using key_type = typename Tree::key_type;
+
+ public:
+  static constexpr bool is_single = Work::is_single;
+  static constexpr bool is_queue = !Work::is_single && !Work::is_sorted_run;
+  static constexpr bool is_sorted_run = Work::is_sorted_run;
+
+  SLABKIT_INLINE errand(Work& work, posting<key_type> first) : bench(work), work_(work), posting_(first) {}
+
+  [[nodiscard]] SLABKIT_INLINE bool posts() const { return posting_.slab != 0; }
+  [[nodiscard]] SLABKIT_INLINE bool pending() const { return posts() || !work_.empty(); }
+  [[nodiscard]] SLABKIT_INLINE int level() const { return posts() ? posting_.level : 0; }
+  [[nodiscard]] SLABKIT_INLINE handle posted() const { return posting_.slab; }
+  [[nodiscard]] SLABKIT_INLINE handle near() const { return posts() ? posting_.near : 0; }
+  [[nodiscard]] SLABKIT_INLINE Work& work() const { return work_; }
+
+  template <class Slab>
+  [[nodiscard]] SLABKIT_INLINE typename Slab::entry entry() const {
+    if constexpr (std::is_same_v<Slab, typename Tree::index>) {
+      if (posts() || !Tree::one_type) return {posting_.low, cell<handle>::of(posting_.slab)};
+    }
+    if constexpr (std::is_same_v<Slab, typename Tree::leaf>)
+      return {cell<key_type>::of(work_.key()), Tree::item_of(work_.value())};
+    else
+      return {};
+  }
+
+  template <class Slab>
+  SLABKIT_INLINE void found([[maybe_unused]] const cell<typename Slab::item_type>& stored) {
+    if constexpr (std::is_same_v<Slab, typename Tree::leaf>) {
+      if (!posts()) work_.found(Tree::value_of(stored));
+    }
+  }
+
+  SLABKIT_INLINE void finish(status outcome) {
+    if (posts())
+      posting_.slab = 0;
+    else
+      work_.finish(outcome);
+  }
+
+  SLABKIT_INLINE void post(handle slab, handle near, int level, const cell<key_type>& low) {
+    if (level + 1 < Tree::levels) posting_ = {slab, near, level + 1, low};
+  }
+
+  workbench<Tree, Work> bench;
+  bool moved_an_end = false;  ///< Whether it has split the first or the last slab of the lowest index level.
+
+ private:
+  Work& work_;
+  posting<key_type> posting_;
+};
 
 /// What a lane does with its key, where all of them insert. `edit.cuh` has the form for lanes that differ.
 struct inserting {
@@ -183,8 +249,6 @@ SLABKIT_INLINE bool try_insert(const Tree& tree, context<typename Tree::backend_
   if constexpr (may_erase) {
     if (erases && team.leads()) intent.tidy(tree, call, sight.seen, now, job.work().key());
   }
-  job.crowded = team.shared();
-  keep_place(call.lanes, job, level, sight, active, !team.joined() && (ready || sight.outcome == verdict::busy));
   if (sight.lost && team.leads() && !erases && !job.posts() && sight.at != tree.first_of(level)) {
     Tree::backend_type::reached("slab_map.adopt");
     job.post(sight.at, sight.above, level, slab.key(Slab::low));
@@ -212,9 +276,8 @@ SLABKIT_INLINE void insert(const Tree& tree, context<typename Tree::backend_type
     work.deal(!job.posts());
     if (!call.lanes.any(job.pending())) break;
     bool progress = false;
-    if (Tree::one_type || !posts_are_due(call.lanes, job))
-      progress =
-          try_insert<typename Tree::leaf>(tree, call, job, intent, job.pending() && (Tree::one_type || !job.posts()));
+    if (Tree::one_type || !call.lanes.any(job.posts()))
+      progress = try_insert<typename Tree::leaf>(tree, call, job, intent, job.pending());
     else if constexpr (!Tree::one_type)
       progress = try_insert<typename Tree::index>(tree, call, job, intent, job.posts());
     if (progress)

@@ -1,12 +1,5 @@
 // Merging slabs that erasure has thinned out, at every level, so that their memory goes back to the pool.
-//
-// The unit of work is a parent: one lane walks along its children and merges each pair that is worth it. So a run of
-// emptied slabs costs one search, and lanes that have thinned out siblings do not fight over their parent's lock.
 #pragma once
-
-#include <cstdint>
-
-#include <cuda/std/bit>
 
 #include <slabkit/structures/core/context.cuh>
 #include <slabkit/structures/slab_map/insert.cuh>
@@ -29,131 +22,142 @@ SLABKIT_INLINE bool worth_merging(int level, int left, int right) {
 /// A slab as it was observed, which can then be locked only if it is still the same.
 template <class Slab>
 struct observed {
-  Slab* slab;
+  Slab& slab;
   control seen;
-
-  SLABKIT_INLINE static observed of(Slab& slab) { return {&slab, slab.observe()}; }
 };
 
 /// Takes all the locks or none, and never waits.
 template <class Slab, class... Rest>
 SLABKIT_INLINE bool try_lock_all(const observed<Slab>& first, const observed<Rest>&... rest) {
-  if (!first.seen.open() || !first.slab->try_lock(first.seen)) return false;
+  if (!first.slab.try_lock(first.seen)) return false;
   if constexpr (sizeof...(rest) > 0) {
     if (!try_lock_all(rest...)) {
-      first.slab->unlock(first.seen);
+      first.slab.unlock(first.seen);
       return false;
     }
   }
   return true;
 }
 
-/// Moves everything in `right` into `left`, takes the `gone` slots out of `parent`, and unlocks all three.
+/// Moves everything in `right` into `left`, takes it out of `parent` if it is in `slot` there, and unlocks all three.
 template <class Tree, class Slab>
-SLABKIT_INLINE void absorb(observed<typename Tree::index>& parent, std::uint32_t gone, observed<Slab>& left,
+SLABKIT_INLINE void absorb(const observed<typename Tree::index>& parent, int slot, const observed<Slab>& left,
                            const observed<Slab>& right) {
+  const bool posted = slot < parent.seen.count() && parent.slab.get(slot).item.value() == left.seen.next();
   Slab::begin_writing();
   SLABKIT_ROLLED
-  for (int i = 0; i < right.seen.count(); ++i) left.slab->set(left.seen.count() + i, right.slab->get(i));
-  left.slab->set_key(Slab::high, right.slab->template key<true>(Slab::high));
-  parent.slab->remove(gone, parent.seen.count(), [&](int slot) { return parent.slab->get(slot); });
+  for (int i = 0; i < right.seen.count(); ++i) left.slab.set(left.seen.count() + i, right.slab.get(i));
+  left.slab.set_key(Slab::high, right.slab.template key<true>(Slab::high));
+  if (posted)
+    parent.slab.remove(1U << slot, parent.seen.count(), [&](int other) { return parent.slab.get(other); });
+  else
+    Tree::backend_type::reached("slab_map.merge_unposted");
 
-  left.seen = left.seen.revised(left.seen.count() + right.seen.count(), right.seen.next());
-  parent.seen = parent.seen.revised(parent.seen.count() - cuda::std::popcount(gone), parent.seen.next());
-  right.slab->set_control(right.seen.killed());
+  right.slab.set_control(right.seen.killed());
   Tree::backend_type::fence(release{});  // One release for both unlocks.
-  left.slab->set_control(left.seen);
-  parent.slab->set_control(parent.seen);
+  left.slab.set_control(left.seen.revised(left.seen.count() + right.seen.count(), right.seen.next()));
+  parent.slab.set_control(parent.seen.revised(parent.seen.count() - (posted ? 1 : 0), parent.seen.next()));
 }
 
-/// For a slab of `level` that has just died.
-template <class Slab, class Tree>
-SLABKIT_INLINE void dispose(const Tree& tree, context<typename Tree::backend_type>& call, int level, handle dead) {
-  const handle due = Tree::plain_order && level > 0 ? Tree::shortcut_table::bury(*tree.shortcut_words(), dead) : dead;
-  if (due != 0) call.retire(&tree.template get<Slab>(due), Slab::block_bytes);
-  Tree::backend_type::reached(level > 0 ? "slab_map.merge_index" : "slab_map.merge");
-}
+enum class merger : std::uint8_t { done, declined, contended };
 
-/// What a pass along a parent's children has done.
-struct pass {
-  bool merged = false;
+/// Where a merge has left work to do.
+struct aftermath {
+  bool sparse_slab = false;
   bool sparse_parent = false;
-  bool finished = false;  ///< Whether it got to the last of them. It gives up on meeting a writer.
 };
 
-/// Merges the slabs of `level` that the parent covers, whether or not it has entries for them. They end at the first
-/// child of its right neighbour, which cannot die while the parent is unchanged. In the index it stops once one slab
-/// has absorbed all that it can or is no longer sparse, and makes `key` the last seam, which is then close to the
-/// others.
+/// Merges the slab of `level` whose low bound is `seam` into its left neighbour, if the two have one parent.
 template <class Slab, class Tree>
-SLABKIT_INLINE pass merge_children(const Tree& tree, context<typename Tree::backend_type>& call, int level,
-                                   observed<typename Tree::index> parent, cell<typename Tree::key_type>& key) {
+SLABKIT_INLINE merger try_merge(const Tree& tree, context<typename Tree::backend_type>& call, int level,
+                                const typename Tree::key_type& seam, aftermath& left_behind) {
   using index = typename Tree::index;
-  const handle first = parent.slab->child(0);
-  const handle end = parent.seen.next() != 0 ? tree.template get<index>(parent.seen.next()).child(0) : 0;
-  pass done;
-  if (!parent.slab->unchanged(parent.seen)) return done;
+  const auto position = tree.before(seam);
+  // Whether the slab, which covers the position, has `seam` as its high bound; or nothing if it has changed.
+  const auto ends_at_seam = [&](const auto& found) -> cuda::std::optional<bool> {
+    const auto high = found.slab.key(found.slab.high);
+    if (!found.slab.unchanged(found.seen)) return {};
+    return found.seen.next() != 0 && !tree.order()(seam, high.value());
+  };
 
-  auto left = observed<Slab>::of(tree.template get<Slab>(first));
-  for (int slot = 1; left.seen.next() != end || left.seen.dead();) {
-    const handle next = left.seen.next();
-    if (next == 0) return done;
-    const bool posted = slot < parent.seen.count() && parent.slab->item(slot).value() == next;
-    const auto right = observed<Slab>::of(tree.template get<Slab>(next));
-    if (!posted && !parent.slab->unchanged(parent.seen)) return done;
+  const auto above = tree.template seek<index>(level + 1, position);
+  if (above.outcome == verdict::busy) return merger::contended;
+  const observed<index> parent{tree.template get<index>(above.at), above.seen};
+  const auto parts_parents = ends_at_seam(parent);
+  if (!parts_parents) return merger::contended;
+  if (*parts_parents) return merger::declined;
 
-    if (worth_merging<Slab>(level, left.seen.count(), right.seen.count())) {
-      if (!try_lock_all(parent, left, right)) return done;
-      absorb<Tree>(parent, posted ? 1U << slot : 0, left, right);
-      if (!posted) Tree::backend_type::reached("slab_map.merge_unposted");
-      if (level > 0) key = right.slab->key(Slab::low);
-      dispose<Slab>(tree, call, level, next);
-      done = {.merged = true, .sparse_parent = parent.seen.count() <= sparse_count<index>};
-      if (level > 0 && left.seen.count() > sparse_count<Slab>) return done;
-    } else {
-      if (done.merged && level > 0) return done;
-      left = right;
-      slot += posted ? 1 : 0;
-    }
-  }
-  done.finished = true;
-  return done;
+  auto beside = tree.template look<Slab>(parent.slab.child(above.rank - 1), level, position);
+  while (beside.outcome == verdict::right) beside = tree.template look<Slab>(beside.seen.next(), level, position);
+  if (beside.outcome != verdict::here) return merger::contended;
+  const observed<Slab> left{tree.template get<Slab>(beside.at), beside.seen};
+  const auto parts_slabs = ends_at_seam(left);
+  if (!parts_slabs) return merger::contended;
+  if (!*parts_slabs) return merger::declined;  // Another thread has merged here, and will carry on.
+
+  Slab& doomed = tree.template get<Slab>(left.seen.next());
+  const observed<Slab> right{doomed, doomed.observe()};
+  if (!right.seen.open()) return merger::contended;
+  if (!worth_merging<Slab>(level, left.seen.count(), right.seen.count())) return merger::declined;
+  if (!try_lock_all(parent, left, right)) return merger::contended;
+  absorb<Tree>(parent, above.rank, left, right);
+  left_behind = {left.seen.count() + right.seen.count() <= sparse_count<Slab>,
+                 parent.seen.count() - 1 <= sparse_count<index>};
+  const handle due = Tree::plain_order && level > 0
+                         ? Tree::shortcut_table::bury(*tree.shortcut_words(), left.seen.next())
+                         : left.seen.next();
+  if (due != 0) call.retire(&tree.template get<Slab>(due), Slab::block_bytes);
+  Tree::backend_type::reached(level > 0 ? "slab_map.merge_index" : "slab_map.merge");
+  return merger::done;
 }
 
-/// The lanes that are here tidy around their keys, whose leaves they have left sparse. A merge takes an entry from the
-/// parent, which may then merge in turn; and a merge in the index brings more children under one parent, so it is
-/// followed back down. Gives the change in the bytes held. It has a context of its own, so that the caller's can stay
-/// in registers.
+/// Merges the slab of `level` that covers `key` with a neighbour, if it is sparse, and then makes `key` their seam.
+/// With `at_seam`, `key` is where two slabs have just come under one parent, and either may be the sparse one.
+template <class Slab, class Tree>
+SLABKIT_INLINE bool merge_around(const Tree& tree, context<typename Tree::backend_type>& call, int level,
+                                 cell<typename Tree::key_type>& key, bool at_seam, aftermath& left_behind) {
+  for (backoff<typename Tree::backend_type> wait;; wait()) {
+    const auto sight = tree.template seek<Slab>(level, tree.after(key.value()));
+    if (sight.outcome == verdict::busy) continue;
+    const Slab& slab = tree.template get<Slab>(sight.at);
+    const bool sparse = sight.seen.count() <= sparse_count<Slab>;
+    if (!sparse && !at_seam) return false;
+    const cell<typename Tree::key_type> seams[] = {slab.key(Slab::low), slab.key(Slab::high)};
+    if (!slab.unchanged(sight.seen)) continue;
+
+    merger outcome = merger::declined;
+    SLABKIT_ROLLED
+    for (int side = sight.at == tree.first_of(level) ? 1 : 0; side < 2 && outcome == merger::declined; ++side) {
+      if (side == 1 && (!sparse || sight.seen.next() == 0)) break;
+      const auto seam = side == 0 ? seams[0] : seams[1];
+      outcome = try_merge<Slab>(tree, call, level, seam.value(), left_behind);
+      if (outcome == merger::done) key = seam;
+    }
+    if (outcome != merger::contended) return outcome == merger::done;
+  }
+}
+
+/// One lane tidies around a key whose leaf it has left sparse. A merge takes an entry from the parent, which may then
+/// merge in turn; and a merge in the index brings two children under one parent, so it is followed back down.
+/// Gives the change in the bytes held. It has a context of its own, so that the caller's can stay in registers.
 template <class Tree>
 SLABKIT_NOINLINE int tidy(Tree tree, slab_allocator_ref<typename Tree::backend_type> pool,
                           cell<typename Tree::key_type> key) {
-  using index = typename Tree::index;
-  using backend_type = typename Tree::backend_type;
-  context<backend_type> call(callers_of<backend_type>(tree.shortcut_words()), pool);
+  context<typename Tree::backend_type> call(tile<typename Tree::backend_type>::alone(), pool);
+  bool at_seam = false;
   bool index_changed = false;
-  backoff<backend_type> wait;
-  for (int level = 0, highest = 0; call.lanes.any(level <= highest);) {
-    sighting<typename Tree::key_type> above{};
-    if (level <= highest) above = tree.template seek_key<index, false>(level + 1, key.value(), 0, false);
-    const bool ready = level <= highest && above.outcome == verdict::here;
-    // One lane makes the pass for all that have the same view of a parent.
-    const int deputy = first_lane(call.lanes.match(ready ? (std::uint64_t{above.seen.version()} << 32) | above.at : 0));
-    call.lanes.sync();  // It must see what they have erased.
-    pass own;
-    if (ready && deputy == call.lanes.lane()) {
-      const observed<index> parent{&tree.template get<index>(above.at), above.seen};
-      own = Tree::one_type || level == 0 ? merge_children<typename Tree::leaf>(tree, call, level, parent, key)
-                                         : merge_children<index>(tree, call, level, parent, key);
-    }
-    const bool descends = own.merged && level > 0;
-    const bool ascends = call.lanes.shuffle(own.finished && !descends, deputy);
-    index_changed = index_changed || (own.merged && level == 2);
-    if (own.sparse_parent && level == highest && level + 2 < Tree::levels) ++highest;
-    level += descends ? -1 : ascends ? 1 : 0;
-    if (call.lanes.any(own.merged || ascends))
-      wait = {};
-    else
-      wait();
+  for (int level = 0, highest = 0; level <= highest && level + 1 < Tree::levels;) {
+    aftermath left_behind;
+    const bool merged = Tree::one_type || level == 0
+                            ? merge_around<typename Tree::leaf>(tree, call, level, key, at_seam, left_behind)
+                            : merge_around<typename Tree::index>(tree, call, level, key, at_seam, left_behind);
+    at_seam = merged && level > 0;
+    index_changed = index_changed || (merged && level == 2);
+    if (left_behind.sparse_parent && level == highest) ++highest;
+    if (at_seam)
+      --level;
+    else if (!left_behind.sparse_slab)
+      ++level;
   }
   if (index_changed) refit_shortcuts(tree);
   return call.take_bytes();

@@ -139,11 +139,11 @@ class tree {
   SLABKIT_INLINE void raise_to(int level) const { Backend::fetch_max(&state_->height, level, relaxed{}); }
 
   /// Looks at the slab of `level` that covers `position`, and gives `here` or `busy`. The search sets out for `guide`,
-  /// or from `near`, which the caller has come across while pinned: a slab of that level, or for a leaf one of level 1.
+  /// or from `near`, which is a slab of that level that the caller has come across while pinned.
   template <class Slab, class Position, class Guide>
   [[nodiscard]] SLABKIT_INLINE sighting<Key> seek(int level, const Position& position, const Guide& guide,
                                                   handle near = 0) const {
-    cursor at = near != 0 ? cursor{near, level > 0 ? level : 1, cursor::from_new_entry, 6} : start(level, guide);
+    cursor at = near != 0 ? cursor{near, level, cursor::from_new_entry, 3} : start(level, guide);
     handle above = 0;
     for (auto together = tile<Backend>::active();; together = tile<Backend>::alone()) {
       while (at.level > level) above = descend(at, level, position, guide);

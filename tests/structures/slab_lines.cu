@@ -87,23 +87,6 @@ TEST_CASE("a splice that gets no block leaves its slab whole") {
   CHECK(seen.reached("simulator.refused_allocation") > 0);
 }
 
-TEST_CASE("batches in either order fill a gap, each warp starting from where it last was") {
-  const coverage seen = simulated::explore({.schedules = 6}, [](std::uint64_t seed) {
-    constexpr u32 resident = 4096;
-    std::vector<u32> keys(resident + 4000);
-    std::iota(keys.begin(), keys.end(), 0);
-    const auto gap = keys.begin() + static_cast<std::ptrdiff_t>(simulated::random(resident + 1));
-    std::rotate(gap, gap + 4000, keys.end());
-    if (seed % 2 == 0) std::reverse(keys.begin() + resident, keys.end());
-    map_type map(slab_allocator<Backend>({.initial_bytes = 512 << 10}));
-    map.reserve(keys.size());
-    insert(map, key_span(keys).first(resident));
-    insert(map, key_span(keys).subspan(resident));
-    expect_contents(map, keys);
-  });
-  CHECK(seen.reached("slab_map.front") > 0);
-}
-
 TEST_CASE("batches that erase stretches of keys at once give back all slabs but a few") {
   simulated::explore({.schedules = 10}, [](std::uint64_t seed) {
     constexpr std::size_t kept = 10;
