@@ -36,6 +36,10 @@ workload small_workload(std::uint64_t seed) {
           .seed = static_cast<std::uint32_t>(seed)};
 }
 
+detail::pool_map<Backend> map_of(const pool_type& pool) {
+  return std::bit_cast<detail::pool_layout<Backend>>(pool.ref()).map();
+}
+
 /// The others must finish while one thread is stopped at any step.
 void sometimes_freeze() {
   if (simulated::random(2) == 0) simulated::freeze_lane(simulated::random(600));
@@ -131,16 +135,62 @@ TEST_CASE("quiet frees are found under any schedule, beside requests that run ou
   check_reached(seen, {"allocator.quiet_free", "allocator.absorb", "allocator.scan", "simulator.frozen"});
 }
 
+TEST_CASE("beside blocks that are still held, every other can be had once all calls have returned") {
+  const coverage seen = simulated::explore({.schedules = 1000}, [] {
+    const pool_type pool = tiny_pool();
+    const auto any_size = [] { return std::size_t{256} << simulated::random(3); };
+    Backend::concurrently(3, [&](int /*part*/, stream_ref<Backend> stream) {
+      free_scattered(pool.ref(), allocate_blocks(pool.ref(), any_size(), 1 << simulated::random(3), 1, stream), stream);
+      allocate_blocks(pool.ref(), any_size(), 1 + simulated::random(2), 1, stream);
+    });
+    for (std::size_t bytes = kib; bytes >= 256; bytes /= 2) {
+      while (!addresses(allocate_blocks(pool.ref(), bytes, 1)).empty()) {
+      }
+    }
+    require(pool.bytes_in_use() == pool.bytes_reserved(), "the pool fills to its last byte");
+  });
+  check_reached(seen, {"allocator.convert_page", "allocator.refile"});
+}
+
+TEST_CASE("a page that changes its size while it is refiled stays where searches find it") {
+  const coverage seen = simulated::explore({.schedules = 1000}, [] {
+    const pool_type pool({.initial_bytes = 4 * kib, .max_bytes = 4 * kib, .per_warp_lists = false});
+    free_blocks(pool.ref(), allocate_blocks(pool.ref(), 256, 1));
+    block_list first;
+    Backend::concurrently(2, [&](int part, stream_ref<Backend> stream) {
+      const auto refile = [&](std::size_t /*thread*/) {
+        detail::page<Backend>::refile({map_of(pool), 1}, detail::size_class::of(kib));
+      };
+      if (part == 0) return Backend::launch(1, refile, stream);
+      first = allocate_blocks(pool.ref(), kib, 1, 1, stream);
+    });
+    require(addresses(first, allocate_blocks(pool.ref(), kib, 1, 4)).size() == 4, "every block can be had");
+  });
+  check_reached(seen, {"allocator.convert_page"});
+}
+
+TEST_CASE("a block can be retired again as soon as a sweep has freed it") {
+  const coverage seen = simulated::explore({.schedules = 10000}, [] {
+    pool_type pool({.initial_bytes = 4 * kib, .max_bytes = 4 * kib, .per_warp_lists = false});
+    retire_blocks(pool.ref(), allocate_blocks(pool.ref(), kib, 1));
+    Backend::concurrently(2, [&, ref = pool.ref()](int part, stream_ref<Backend> stream) {
+      if (part == 0) return pool.collect(stream);
+      Backend::launch(1, [&](std::size_t /*thread*/) { ref.pin().retire(ref.allocate(kib)); }, stream);
+    });
+    require_clean_end(pool, {});
+  });
+  check_reached(seen, {"allocator.sweep"});
+}
+
 TEST_CASE("a spot that has wrapped round to page 0, which is not part of the pool, gives nothing") {
   simulated::explore({.schedules = 1}, [] {
     const pool_type pool = fixed_pool(256 * kib);
-    const auto layout = std::bit_cast<detail::pool_layout<Backend>>(pool.ref());
     std::uint32_t handle = detail::no_block;
     Backend::launch(1, [&](std::size_t /*thread*/) {
       const auto lane = tile<Backend>::alone();
       const detail::spot where{detail::group_blocks, 1 | detail::spot::retry};
       const auto size = detail::size_class::of(16);
-      handle = detail::claim<Backend>::take(layout.map(), lane, lane, size, where, layout.map().end_page()).handle;
+      handle = detail::claim<Backend>::take(map_of(pool), lane, lane, size, where, map_of(pool).end_page()).handle;
     });
     require(handle == detail::no_block, "no block is handed out");
   });
