@@ -54,10 +54,10 @@ class malloc_heap {
   static void reset(stream_ref<Backend> /*stream*/) {}
 };
 
-/// The ceiling: one addition a warp to one of 128 counters, and no way to free.
+/// The ceiling: one addition a warp to one of 128 counters, or on the CPU to the thread's own, and no way to free.
 template <backend Backend>
 class bump_heap {
-  static constexpr std::size_t arenas = Backend::on_host ? 1 : 128;
+  static constexpr std::size_t gpu_arenas = 128;
 
   struct counter {
     std::uint64_t taken;
@@ -71,6 +71,7 @@ class bump_heap {
     std::byte* memory;
     counter* counters;
     std::size_t arena_bytes;
+    std::size_t arenas;
 
     [[nodiscard]] SLABKIT_INLINE void* allocate(std::size_t bytes) const {
       const tile<Backend> lanes = tile<Backend>::active();
@@ -78,7 +79,7 @@ class bump_heap {
       const tile<Backend> team(lanes.match(size));
       std::uint64_t offset = 0;
       if (team.leads()) {
-        const std::size_t arena = Backend::home() % arenas;
+        const std::size_t arena = Backend::home() % (Backend::on_host ? arenas : gpu_arenas);
         const std::uint64_t wanted = std::uint64_t{size} * team.size();
         const std::uint64_t taken = Backend::fetch_add(&counters[arena].taken, wanted, relaxed{});
         offset = taken + wanted <= arena_bytes ? (arena * arena_bytes) + taken : full;
@@ -90,9 +91,12 @@ class bump_heap {
     SLABKIT_INLINE static void deallocate(void* /*block*/) {}
   };
 
-  explicit bump_heap(std::size_t bytes) : memory_(bytes), counters_(arenas) {}
+  explicit bump_heap(std::size_t bytes)
+      : memory_(bytes), counters_(Backend::on_host ? Backend::resident_threads() : gpu_arenas) {}
 
-  [[nodiscard]] ref_type ref() const { return {memory_.data(), counters_.data(), memory_.size() / arenas / 16 * 16}; }
+  [[nodiscard]] ref_type ref() const {
+    return {memory_.data(), counters_.data(), memory_.size() / counters_.size() / 16 * 16, counters_.size()};
+  }
   void reset(stream_ref<Backend> stream) { counters_.zero(stream); }
 
  private:
