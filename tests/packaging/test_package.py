@@ -14,6 +14,7 @@ from slabkit_tools.workspace import CORES, ROOT
 
 HERE = Path(__file__).parent
 HAS_SIMULATOR = os.environ.get("SLABKIT_HAS_SIMULATOR") == "1"
+IS_EXHAUSTIVE = os.environ.get("SLABKIT_EXHAUSTIVE") == "1"
 
 
 def succeed(*command, **options):
@@ -27,6 +28,12 @@ def build(project, folder, *settings):
     succeed("cmake", "-S", source, "-B", folder / "build", "-GNinja", *settings)
     succeed("cmake", "--build", folder / "build", "--parallel", CORES)
     return folder / "build"
+
+
+def build_tutorial(prefix, folder, backends):
+    few = [f"-DSLABKIT_BACKENDS={';'.join(backends)}", "-DSLABKIT_EXPERIMENT_KEYS=u32"]
+    few += ["-DSLABKIT_EXPERIMENT_STRUCTURES=chain_map", "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"]
+    return build(prefix / "share/slabkit/examples/tutorial", folder, f"-DCMAKE_PREFIX_PATH={prefix}", *few)
 
 
 def measured(results):
@@ -102,9 +109,7 @@ def test_the_installed_package_runs_the_headline_and_is_not_written_to(prefix, t
 @pytest.mark.usefixtures("environment")
 def test_the_tutorial_adds_a_structure_and_an_experiment_from_a_separate_project(prefix, tmp_path, monkeypatch):
     backends = ["cpu", "simulated"] if HAS_SIMULATOR else ["cpu"]
-    few = [f"-DSLABKIT_BACKENDS={';'.join(backends)}", "-DSLABKIT_EXPERIMENT_KEYS=u32"]
-    few += ["-DSLABKIT_EXPERIMENT_STRUCTURES=chain_map", "-DCMAKE_COMPILE_WARNING_AS_ERROR=ON"]
-    folder = build(prefix / "share/slabkit/examples/tutorial", tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", *few)
+    folder = build_tutorial(prefix, tmp_path, backends)
 
     monkeypatch.setenv("SLABKIT_SCHEDULES", "200")
     tested = succeed("ctest", "--test-dir", folder, "--output-on-failure", "--parallel", CORES)
@@ -117,3 +122,16 @@ def test_the_tutorial_adds_a_structure_and_an_experiment_from_a_separate_project
     succeed(*harness, *experiments, "range", "--axis=log2_n=10", "--axis=log2_batch=6,8", "--out=out")
     assert measured(tmp_path / "out") == {(experiment, "chain_map") for experiment in experiments}
     assert all(list(tmp_path.glob(f"out/figures/{experiment}*.pdf")) for experiment in experiments)
+
+
+@pytest.mark.skipif(not IS_EXHAUSTIVE, reason="nvcc takes minutes on it, so only --exhaustive builds it")
+@pytest.mark.skipif(not os.environ.get("CUDACXX"), reason="the gpu backend is not built")
+@pytest.mark.usefixtures("environment")
+def test_the_tutorial_builds_unchanged_for_the_gpu_and_passes_there(prefix, tmp_path):
+    folder = build_tutorial(prefix, tmp_path, ["gpu"])
+    assert (folder / "bin/experiments-gpu").is_file()
+
+    tested = succeed("ctest", "--test-dir", folder, "--output-on-failure")
+    if re.search(r"test-chain_map-u32-gpu \.+\*+Skipped", tested):
+        pytest.skip("it builds, and there is no GPU to run it on")
+    assert re.search(r"test-chain_map-u32-gpu \.+ +Passed", tested)
