@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(slabkit VERSION 0.1.0 DESCRIPTION "Concurrent GPU data structures" LANGUAGES NONE)
 
 option(SLABKIT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})

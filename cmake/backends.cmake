@@ -2,9 +2,16 @@
 # slabkit_host is for code that has no backend.
 
 enable_language(CXX)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "slabkit's tests and experiments need GCC 16, and ${CMAKE_CXX_COMPILER} is "
+                      "${CMAKE_CXX_COMPILER_VERSION}. Set CXX.")
+endif()
+# There are no modules, and looking for them preprocesses every source once more.
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 add_library(slabkit_host INTERFACE)
 target_link_libraries(slabkit_host INTERFACE slabkit::slabkit)
+target_compile_features(slabkit_host INTERFACE cxx_std_23)
 target_compile_options(slabkit_host INTERFACE
                        "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>"
                        "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall>")
@@ -31,6 +38,9 @@ if("gpu" IN_LIST SLABKIT_BACKENDS)
   if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX})
     if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
       set(CMAKE_CUDA_ARCHITECTURES 90 CACHE STRING "The GPU architectures to build for")
+    endif()
+    if(NOT DEFINED CMAKE_CUDA_STANDARD)
+      set(CMAKE_CUDA_STANDARD 20)  # The last that CUDA 13.0 knows.
     endif()
     enable_language(CUDA)
     if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13)

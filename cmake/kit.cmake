@@ -1,7 +1,7 @@
 # The tests and the experiments, with the functions that add to them. A separate project gets the same from
 # find_package(slabkit COMPONENTS kit).
 include_guard(GLOBAL)
-cmake_policy(VERSION 3.25)
+cmake_policy(VERSION 4.4)
 
 cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH slabkit_root)
 set(SLABKIT_ROOT "${slabkit_root}" CACHE INTERNAL "")
@@ -45,12 +45,12 @@ if(SLABKIT_BUILD_TESTS)
 endif()
 
 if(SLABKIT_BUILD_EXPERIMENTS)
-  foreach(package IN ITEMS benchmark CLI11 fmt nlohmann_json)
+  foreach(package IN ITEMS benchmark CLI11 nlohmann_json)
     find_package(${package} REQUIRED GLOBAL)
   endforeach()
   add_library(slabkit_harness_dependencies INTERFACE)
   target_link_libraries(slabkit_harness_dependencies INTERFACE
-                        benchmark::benchmark CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+                        benchmark::benchmark CLI11::CLI11 nlohmann_json::nlohmann_json)
   block()
     set(folders ${SLABKIT_EXPERIMENT_FOLDERS})
     if(NOT folders AND PROJECT_NAME STREQUAL "slabkit")

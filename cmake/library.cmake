@@ -29,9 +29,8 @@ function(slabkit_define_library include_dir)
   target_include_directories(slabkit::slabkit INTERFACE "${include_dir}")
   target_include_directories(slabkit::slabkit SYSTEM INTERFACE
                              "$<$<COMPILE_LANGUAGE:CXX>:${SLABKIT_CCCL_INCLUDE_DIR}>")
-  target_compile_features(slabkit::slabkit INTERFACE cxx_std_20)
-  # CMake knows cuda_std_20 for nvcc only from 3.25.2.
-  set(nvcc_flags -std=c++20 --extended-lambda --expt-relaxed-constexpr)
+  target_compile_features(slabkit::slabkit INTERFACE cxx_std_20 cuda_std_20)
+  set(nvcc_flags --extended-lambda --expt-relaxed-constexpr)
   target_compile_options(slabkit::slabkit INTERFACE "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${nvcc_flags}>")
   # FindThreads would refuse a project whose only language is CUDA.
   target_link_libraries(slabkit::slabkit INTERFACE pthread)

@@ -27,7 +27,7 @@ _slabkit_install_link(bin slabkit-plot experiments/plot)
 _slabkit_install_link(bin slabkit-reproduce papers/reproduce)
 
 write_basic_package_version_file("${staging}/slabkit-config-version.cmake"
-                                 COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+                                 COMPATIBILITY SemanticVersion ARCH_INDEPENDENT)
 install(FILES "${staging}/slabkit-config-version.cmake" DESTINATION share/slabkit/cmake)
 
 set(CPACK_GENERATOR TGZ)

@@ -8,7 +8,7 @@ file(WRITE "${CMAKE_BINARY_DIR}/registered/names.txt" "")
 # BACKENDS narrow what it is built for. ON_REQUEST builds its experiments only when `--structures` names it.
 # tests/conformance/conformance.cmake has the other options.
 function(slabkit_register NAME HEADER TYPE)
-  cmake_parse_arguments(PARSE_ARGV 3 arg "NO_TESTS;NO_EXPERIMENTS;ON_REQUEST;LOCK_FREE;SANITIZE" "TINY;LARGEST"
+  cmake_parse_arguments(PARSE_ARGN arg "NO_TESTS;NO_EXPERIMENTS;ON_REQUEST;LOCK_FREE;SANITIZE" "TINY;LARGEST"
                         "KEYS;BACKENDS;PATHS;SELDOM")
   get_property(registered GLOBAL PROPERTY slabkit_registered)
   if(NOT NAME MATCHES "^[A-Za-z_][A-Za-z0-9_]*$" OR NAME IN_LIST registered)

@@ -1,5 +1,5 @@
 # find_package(slabkit) gives slabkit::slabkit. The component `kit` adds the conformance suite and the experiments.
-cmake_policy(VERSION 3.25)
+cmake_policy(VERSION 4.4)
 
 include("${CMAKE_CURRENT_LIST_DIR}/library.cmake")
 cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH slabkit_root)

@@ -1,5 +1,5 @@
 # The project that docs/adding.md builds. It is no part of slabkit's own build, so a copy can start yours.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(tutorial LANGUAGES CXX)
 
 find_package(slabkit REQUIRED COMPONENTS kit)

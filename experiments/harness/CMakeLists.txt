@@ -1,6 +1,6 @@
 # The parts that know no backend and register nothing, which the tests link too.
 add_library(slabkit_harness STATIC EXCLUDE_FROM_ALL axis.cpp plan.cpp text.cpp)
-target_link_libraries(slabkit_harness PUBLIC fmt::fmt PRIVATE slabkit_host)
+target_link_libraries(slabkit_harness PRIVATE slabkit_host)
 
 slabkit_add_experiment(SOURCES machine.cu main.cpp runner.cpp LIBRARIES slabkit_harness)
 

@@ -1,10 +1,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <format>
 #include <stdexcept>
 #include <utility>
-
-#include <fmt/core.h>
 
 #include <slabkit/experiments/harness/axis.hpp>
 #include <slabkit/experiments/harness/text.hpp>
@@ -23,7 +22,7 @@ std::string without_log2(std::string_view name) {
 std::string power_of_two(const std::string& exponent) {
   const auto bits = parse<unsigned>(exponent);
   if (!bits || *bits > largest_exponent) {
-    throw std::invalid_argument(fmt::format("an exponent from 0 to {}", largest_exponent));
+    throw std::invalid_argument(std::format("an exponent from 0 to {}", largest_exponent));
   }
   return std::to_string(std::size_t{1} << *bits);
 }
@@ -38,7 +37,7 @@ std::vector<std::string> sweep(const std::string& text) {
   const auto step = rest.size() == 1 ? 1 : parse<unsigned>(rest[1]);
   if (rest.size() > 2 || !first || !last || !step || *step == 0 || *first > *last ||
       (*last - *first) / *step >= longest_sweep) {
-    throw std::invalid_argument(fmt::format("a rising sweep FIRST..LAST[:STEP] of at most {} values", longest_sweep));
+    throw std::invalid_argument(std::format("a rising sweep FIRST..LAST[:STEP] of at most {} values", longest_sweep));
   }
   std::vector<std::string> values;
   for (std::size_t value = *first; value <= *last; value += *step) values.push_back(std::to_string(value));
@@ -67,7 +66,7 @@ std::vector<std::string> axis::expand(std::string_view spelling, std::string_vie
         all.push_back(read(spelling.starts_with(log2_prefix) ? power_of_two(value) : value));
       }
     } catch (const std::invalid_argument& expected) {
-      throw std::invalid_argument(fmt::format("axis {}: '{}' is not {}", spelling, item, expected.what()));
+      throw std::invalid_argument(std::format("axis {}: '{}' is not {}", spelling, item, expected.what()));
     }
   }
   return all;
@@ -78,7 +77,7 @@ axis count_axis(std::string name, std::string defaults, std::size_t least) {
     const auto value = parse<double>(text.starts_with("2^") ? power_of_two(text.substr(2)) : text);
     if (!value || *value != std::floor(*value) || *value < static_cast<double>(least) ||
         *value > std::exp2(largest_exponent)) {
-      throw std::invalid_argument(fmt::format("a whole number from {} to 2^{}", least, largest_exponent));
+      throw std::invalid_argument(std::format("a whole number from {} to 2^{}", least, largest_exponent));
     }
     return std::to_string(static_cast<std::size_t>(*value));
   };
@@ -88,8 +87,8 @@ axis count_axis(std::string name, std::string defaults, std::size_t least) {
 axis number_axis(std::string name, std::string defaults, double least, double most) {
   const auto read = [least, most](const std::string& text) {
     const auto value = parse<double>(text);
-    if (value && *value >= least && *value <= most) return fmt::format("{}", *value);
-    throw std::invalid_argument(fmt::format("a number from {} to {}", least, most));
+    if (value && *value >= least && *value <= most) return plain_text(*value);
+    throw std::invalid_argument(std::format("a number from {} to {}", least, most));
   };
   return {.name = std::move(name), .defaults = std::move(defaults), .read = read};
 }
@@ -139,14 +138,14 @@ std::string point::label() const {
 
 std::string point::coordinate::spelled() const {
   if (prefers_log2 && std::has_single_bit(std::stoull(value))) {
-    return fmt::format("{}{}:{}", log2_prefix, name, std::countr_zero(std::stoull(value)));
+    return std::format("{}{}:{}", log2_prefix, name, std::countr_zero(std::stoull(value)));
   }
   return name + ":" + value;
 }
 
 std::size_t point::place_of(std::string_view name) const {
   const auto match = std::ranges::find(coordinates_, name, &coordinate::name);
-  if (match == coordinates_.end()) throw std::logic_error(fmt::format("the experiment has no axis '{}'", name));
+  if (match == coordinates_.end()) throw std::logic_error(std::format("the experiment has no axis '{}'", name));
   return match - coordinates_.begin();
 }
 

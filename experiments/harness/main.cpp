@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <format>
 #include <memory>
+#include <print>
 #include <set>
 #include <stdexcept>
 #include <string>
@@ -10,7 +12,6 @@
 
 #include <CLI/CLI.hpp>
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
 
 #include <slabkit/experiments/harness/machine.hpp>
 #include <slabkit/experiments/harness/runner.hpp>
@@ -47,7 +48,7 @@ catalog gather(const settings& options) {
   catalog all{.options = options, .experiments = {}, .presets = {}};
   for (const registration::function add : registration::all()) add(all);
   const std::vector<axis> common = machine::axes();
-  for (experiment& each : all.experiments) each.axes.insert(each.axes.end(), common.begin(), common.end());
+  for (experiment& each : all.experiments) each.axes.append_range(common);
   return all;
 }
 
@@ -58,15 +59,15 @@ void announce(const plan& planned, const command& asked) {
   context["keys"] = "generated";
   if (const auto& file = asked.options.keys) {
     context["keys"] = asked.keys.path + (asked.keys.column.empty() ? "" : ", column " + asked.keys.column);
-    context["distinct_keys"] = fmt::format("{} ({})", file->size(), file->type_name());
+    context["distinct_keys"] = std::format("{} ({})", file->size(), file->type_name());
     context["dropped_repeats"] = std::to_string(file->repeats);
     if (file->blanks != 0) context["empty_cells"] = std::to_string(file->blanks);
     if (file->titles != 0) context["title_rows"] = std::to_string(file->titles);
   }
   for (const auto& [name, reasons] : planned.skipped) {
-    context["skipped/" + name] = join({reasons.begin(), reasons.end()}, "; ");
+    context["skipped/" + name] = join({std::from_range, reasons}, "; ");
   }
-  for (const auto& [name, value] : context) fmt::print(stderr, "{}: {}\n", name, value);
+  for (const auto& [name, value] : context) std::println(stderr, "{}: {}", name, value);
   for (const planned_benchmark& each : planned.benchmarks) context["about/" + each.source->name] = each.source->about;
   for (const auto& [name, value] : context) benchmark::AddCustomContext(name, value);
 }
@@ -92,7 +93,7 @@ int run_command(int count, char** words) {
   }
 
   if (asked.list) {
-    fmt::print("{}", describe(gather(asked.options)));
+    std::print("{}", describe(gather(asked.options)));
     return 0;
   }
   if (app.count("--keys") != 0) asked.options.keys = std::make_shared<key_file>(read_keys(asked.keys));

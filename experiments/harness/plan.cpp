@@ -1,8 +1,7 @@
 #include <algorithm>
+#include <format>
 #include <stdexcept>
 #include <utility>
-
-#include <fmt/core.h>
 
 #include <slabkit/experiments/harness/plan.hpp>
 #include <slabkit/experiments/harness/text.hpp>
@@ -12,11 +11,11 @@ namespace {
 
 using names = std::set<std::string>;
 
-std::string listed(const names& all) { return join({all.begin(), all.end()}); }
+std::string listed(const names& all) { return join({std::from_range, all}); }
 
 void require_known(const std::string& name, const names& known, const char* kind) {
   if (!known.contains(name)) {
-    throw std::invalid_argument(fmt::format("there is no {} '{}'; choose from {}", kind, name, listed(known)));
+    throw std::invalid_argument(std::format("there is no {} '{}'; choose from {}", kind, name, listed(known)));
   }
 }
 
@@ -26,7 +25,7 @@ struct assignment {
 
   static assignment of(const std::string& text, char sign) {
     const std::size_t at = text.find(sign);
-    if (at == std::string::npos) throw std::invalid_argument(fmt::format("'{}' is not NAME{}VALUES", text, sign));
+    if (at == std::string::npos) throw std::invalid_argument(std::format("'{}' is not NAME{}VALUES", text, sign));
     return {.axis_name = std::string(trim(text.substr(0, at))), .values = text.substr(at + 1)};
   }
 };
@@ -41,7 +40,7 @@ struct request {
     const std::vector<std::string> parts = split(text, "/");
     request parsed{.experiment_name = parts[0], .structure = {}, .assignments = {}, .from_preset = from_preset};
     for (std::size_t i = 1; i < parts.size(); ++i) {
-      if (i == 1 && parts[i].find(':') == std::string::npos) {
+      if (i == 1 && !parts[i].contains(':')) {
         parsed.structure = parts[i];
       } else {
         parsed.assignments.push_back(assignment::of(parts[i], ':'));
@@ -64,9 +63,10 @@ names axis_names(const experiment& source) {
 std::vector<point> combinations(const std::vector<axis>& axes, const std::vector<assignment>& assignments) {
   std::vector<point> points(1);
   for (const axis& dimension : axes) {
-    const auto given = std::find_if(assignments.rbegin(), assignments.rend(),
-                                    [&](const assignment& each) { return dimension.answers_to(each.axis_name); });
-    const bool chosen = given != assignments.rend();
+    const auto given = std::ranges::find_last_if(assignments, [&](const assignment& each) {
+                         return dimension.answers_to(each.axis_name);
+                       }).begin();
+    const bool chosen = given != assignments.end();
     const std::vector<std::string> values = chosen ? dimension.expand(given->axis_name, given->values)
                                                    : dimension.expand(dimension.name, dimension.defaults);
     std::vector<point> extended;
@@ -80,8 +80,7 @@ std::vector<point> combinations(const std::vector<axis>& axes, const std::vector
 
 class planner {
  public:
-  planner(const catalog& all, const selection& wanted)
-      : all_(all), structures_(wanted.structures.begin(), wanted.structures.end()) {
+  planner(const catalog& all, const selection& wanted) : all_(all), structures_(std::from_range, wanted.structures) {
     for (const experiment& each : all.experiments) {
       known_requests_.insert(each.name);
       known_structures_.insert(each.structure);
@@ -139,7 +138,7 @@ class planner {
     names own_axes = axis_names(source);
     for (const assignment& each : assignments) require_known(each.axis_name, own_axes, "axis");
     known_axes_.merge(own_axes);
-    assignments.insert(assignments.end(), overrides_.begin(), overrides_.end());
+    assignments.append_range(overrides_);
 
     const std::string prefix = source.name + "/" + source.structure;
     for (point& at : combinations(source.axes, assignments)) {
@@ -179,11 +178,11 @@ std::string describe(const catalog& all) {
     for (const experiment* form : forms) structures.insert(form->structure);
     std::vector<std::string> axes;
     for (const axis& each : forms[0]->axes) axes.push_back(each.name + "=" + each.defaults);
-    text += fmt::format("{}: {}\n  structures: {}\n  axes: {}\n", name, forms[0]->about, listed(structures),
+    text += std::format("{}: {}\n  structures: {}\n  axes: {}\n", name, forms[0]->about, listed(structures),
                         join(axes, " "));
   }
   for (const auto& [name, requests] : all.presets) {
-    text += fmt::format("\npreset {}:\n  {}\n", name, join(requests, "\n  "));
+    text += std::format("\npreset {}:\n  {}\n", name, join(requests, "\n  "));
   }
   return text;
 }

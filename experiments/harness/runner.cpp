@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <format>
+#include <print>
 #include <string>
 #include <vector>
 
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
 
 #include <slabkit/experiments/harness/machine.hpp>
 #include <slabkit/experiments/harness/runner.hpp>
@@ -38,13 +39,13 @@ class sampler {
     std::vector<sample> sorted = samples_;
     std::ranges::sort(sorted, {}, &sample::seconds);
     const sample& median = sorted[sorted.size() / 2];
-    std::string text = fmt::format("{:11.1f} us ±{:4.1f}%", median.seconds * 1e6,
+    std::string text = std::format("{:11.1f} us ±{:4.1f}%", median.seconds * 1e6,
                                    50 * (sorted.back().seconds - sorted.front().seconds) / median.seconds);
     for (const auto& [name, amount] : median.amounts) {
-      if (name == "items_per_second") text += fmt::format(" {:11.2f} M/s", amount / median.seconds / 1e6);
-      if (name == "bytes_per_second") text += fmt::format(" {:10.2f} GB/s", amount / median.seconds / 1e9);
+      if (name == "items_per_second") text += std::format(" {:11.2f} M/s", amount / median.seconds / 1e6);
+      if (name == "bytes_per_second") text += std::format(" {:10.2f} GB/s", amount / median.seconds / 1e9);
     }
-    for (const auto& [name, value] : median.counters) text += fmt::format("  {} {:.3g}", name, value);
+    for (const auto& [name, value] : median.counters) text += std::format("  {} {:.3g}", name, value);
     return text;
   }
 
@@ -81,8 +82,8 @@ class progress_reporter : public benchmark::BenchmarkReporter {
     const auto done = std::ranges::find(samplers_, latest_, &sampler::name);
     if (done == samplers_.end()) return;
     const std::string total = std::to_string(samplers_.size());
-    fmt::print("[{:>{}}/{}] {:<{}} {}\n", done - samplers_.begin() + 1, total.size(), total, latest_, width_,
-               done->summary());
+    std::println("[{:>{}}/{}] {:<{}} {}", done - samplers_.begin() + 1, total.size(), total, latest_, width_,
+                 done->summary());
     static_cast<void>(std::fflush(stdout));
   }
 
@@ -110,7 +111,7 @@ bool run(const plan& planned, const settings& options, bool show_progress) {
   bool passed = benchmark::RunSpecifiedBenchmarks(show_progress ? &progress : nullptr) != 0;
   for (const sampler& each : samplers) {
     if (each.error().empty()) continue;
-    fmt::print(stderr, "FAILED {}: {}\n", each.name(), each.error());
+    std::println(stderr, "FAILED {}: {}", each.name(), each.error());
     passed = false;
   }
   return passed;

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <ranges>
 
 #include <slabkit/experiments/harness/text.hpp>
 
@@ -15,9 +17,12 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) text.append(&part == parts.data() ? "" : separator).append(part);
-  return text;
+  return parts | std::views::join_with(separator) | std::ranges::to<std::string>();
+}
+
+std::string plain_text(double number) {
+  std::array<char, 330> text{};  // The longest is the negative number nearest to zero, with 324 decimals.
+  return {text.data(), std::to_chars(text.begin(), text.end(), number, std::chars_format::fixed).ptr};
 }
 
 std::string lowercase(std::string_view text) {

@@ -21,6 +21,8 @@ std::optional<Number> parse(std::string_view text) {
 /// Splits at any of `separators`, and keeps empty parts.
 std::vector<std::string> split(std::string_view text, std::string_view separators);
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
+/// With the fewest digits that read back as `number`, and never an exponent.
+std::string plain_text(double number);
 std::string lowercase(std::string_view text);
 std::string_view trim(std::string_view text);
 

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <format>
 #include <fstream>
 #include <optional>
 #include <sstream>
@@ -11,8 +12,6 @@
 #include <string_view>
 #include <system_error>
 #include <utility>
-
-#include <fmt/core.h>
 
 #include <slabkit/experiments/keys/key_file.hpp>
 #include <slabkit/experiments/keys/text_keys.hpp>
@@ -83,7 +82,7 @@ key_file read_sosd(std::string_view bytes, const key_source& source) {
   if (!holds(8) && (named_wide || !holds(4))) {
     refuse_other_formats(bytes);
     throw std::runtime_error(
-        fmt::format("truncated, or not SOSD: the header counts {} keys of {} bytes each, but {} bytes follow it", count,
+        std::format("truncated, or not SOSD: the header counts {} keys of {} bytes each, but {} bytes follow it", count,
                     named_wide ? "8" : "4 or 8", body.size()));
   }
   if (!source.column.empty()) throw std::runtime_error("an SOSD file has no columns; leave out --column");
@@ -110,14 +109,14 @@ key_file read_keys(const key_source& source) try {
   std::string bytes = read_bytes(source.path);
   if (is_utf16(bytes)) bytes = utf8_from_utf16(bytes);
   // The top byte of an SOSD count is zero, and text has no zero byte.
-  const bool is_binary = std::string_view(bytes).substr(0, sizeof(std::uint64_t)).find('\0') != std::string_view::npos;
+  const bool is_binary = std::string_view(bytes).substr(0, sizeof(std::uint64_t)).contains('\0');
   if (!is_binary) refuse_other_formats(bytes);
   key_file file = is_binary ? read_sosd(bytes, source) : read_text_keys(bytes, source.column);
   file.repeats = std::visit([](auto& all) { return drop_repeats(all); }, file.keys);
-  if (file.size() < 2) throw std::runtime_error(fmt::format("it has {} distinct keys, and needs two", file.size()));
+  if (file.size() < 2) throw std::runtime_error(std::format("it has {} distinct keys, and needs two", file.size()));
   return file;
 } catch (const std::runtime_error& cause) {
-  throw std::runtime_error(fmt::format("{}: {}", source.path, cause.what()));
+  throw std::runtime_error(std::format("{}: {}", source.path, cause.what()));
 }
 
 }  // namespace slabkit::experiments

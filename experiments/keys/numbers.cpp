@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <format>
 #include <limits>
 #include <string_view>
 #include <utility>
-
-#include <fmt/core.h>
 
 #include <slabkit/experiments/harness/text.hpp>
 #include <slabkit/experiments/keys/numbers.hpp>
@@ -18,7 +17,7 @@ constexpr double first_inexact = 0x1p53;
 
 std::string shown(const std::string& cell) {
   constexpr std::size_t longest = 60;
-  return fmt::format("'{}{}'", cell.substr(0, longest), cell.size() > longest ? "..." : "");
+  return std::format("'{}{}'", cell.substr(0, longest), cell.size() > longest ? "..." : "");
 }
 
 /// Replaces the typographer's spaces, apostrophe and minus.
@@ -47,7 +46,7 @@ std::string plainly(const std::string& cell, char mark) {
   const std::size_t end = std::min(text.find(mark), text.size());
   const std::vector<std::string> groups = split(text.substr(start, end - start), mark == '.' ? ", '" : ". '");
   if (groups[0].starts_with('-') || (groups.size() > 1 && !are_thousands(groups))) return "";
-  std::string plain = fmt::format("{}{}", text.starts_with('-') ? "-" : "", join(groups, ""));
+  std::string plain = std::format("{}{}", text.starts_with('-') ? "-" : "", join(groups, ""));
   if (end < text.size()) plain.append(1, '.').append(text, end + 1);
   return plain;
 }
@@ -60,7 +59,7 @@ void number_list::add(const std::string& cell, std::size_t line) {
   if (!real) throw line_error(line, shown(cell) + " is not a plain number, such as 1234567 or -1.5e3");
   if (std::isnan(*real)) throw line_error(line, "NaN cannot be a key");
 
-  if (!doubt_ && cell.find(',') != std::string::npos) {
+  if (!doubt_ && cell.contains(',')) {
     doubt_.emplace(line, "the comma in " + shown(cell) +
                              " may group thousands or mark decimals; write numbers with a point and no grouping");
   }

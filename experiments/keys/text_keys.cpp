@@ -1,12 +1,11 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <format>
 #include <optional>
 #include <stdexcept>
 #include <utility>
 #include <vector>
-
-#include <fmt/core.h>
 
 #include <slabkit/experiments/harness/text.hpp>
 #include <slabkit/experiments/keys/numbers.hpp>
@@ -35,7 +34,7 @@ bool is_rule(const row& line) {
 
 bool means_empty(const std::string& cell) {
   constexpr std::array<std::string_view, 6> spellings{"", "na", "n/a", "null", "none", "\\n"};
-  return cell.size() <= 4 && std::ranges::count(spellings, lowercase(cell)) != 0;
+  return cell.size() <= 4 && std::ranges::contains(spellings, lowercase(cell));
 }
 
 /// A title has no digit, or starts with a letter, or is a year and words. So "$5" or "5 kg" is a faulty key.
@@ -78,23 +77,23 @@ std::string as_name(std::string_view cell) { return lowercase(trim(cell.substr(c
 std::string list_columns(std::string_view text) {
   const std::vector<row> rows = head_of(text, find_separator(text));
   const auto widest = std::ranges::max_element(rows, {}, [](const row& each) { return each.cells.size(); });
-  return widest == rows.end() ? "the file is empty" : fmt::format("line {} has: {}", widest->line, join(widest->cells));
+  return widest == rows.end() ? "the file is empty" : std::format("line {} has: {}", widest->line, join(widest->cells));
 }
 
 /// Of the rows that hold the name, the widest is the header: a title may hold it too.
 std::optional<layout> find_named(std::string_view text, const std::string& name, char separator) {
   std::optional<row> header;
   for (const row& each : head_of(text, separator)) {
-    const bool holds_name = std::ranges::count(each.cells, as_name(name), as_name) != 0;
+    const bool holds_name = std::ranges::contains(each.cells, as_name(name), as_name);
     if (holds_name && (!header || each.cells.size() > header->cells.size())) header = each;
   }
   if (!header) return std::nullopt;
 
   const std::vector<std::string>& cells = header->cells;
-  const bool exact = std::ranges::count(cells, name) != 0;
+  const bool exact = std::ranges::contains(cells, name);
   const auto matches = [&](const std::string& cell) { return exact ? cell == name : as_name(cell) == as_name(name); };
   if (std::ranges::count_if(cells, matches) > 1) {
-    throw line_error(header->line, fmt::format("several columns are named '{}'; give --column a number from 1", name));
+    throw line_error(header->line, std::format("several columns are named '{}'; give --column a number from 1", name));
   }
   const auto column = static_cast<std::size_t>(std::ranges::find_if(cells, matches) - cells.begin());
   return layout{.separator = separator, .column = column, .header = header};
@@ -111,7 +110,7 @@ bool is_one_column(std::string_view text) {
   };
   const auto first = std::ranges::find_if(rows, is_numeric);
   if (first == rows.end() || !std::all_of(first, rows.end(), is_numeric)) return false;
-  const auto lacks_comma = [](const row& each) { return each.cells[0].find(',') == std::string::npos; };
+  const auto lacks_comma = [](const row& each) { return !each.cells[0].contains(','); };
   const bool has_header = first != rows.begin() && !is_comment(first[-1]);
   return has_header ? lacks_comma(first[-1]) : std::ranges::any_of(first, rows.end(), lacks_comma);
 }
@@ -137,7 +136,7 @@ layout find_layout(std::string_view text, const std::string& column) {
   for (const char separator : likeliest + std::string(separators.substr(0, separators.find(' ')))) {
     if (const auto found = find_named(text, column, separator)) return *found;
   }
-  throw std::runtime_error(fmt::format("there is no column '{}'; {}", column, list_columns(text)));
+  throw std::runtime_error(std::format("there is no column '{}'; {}", column, list_columns(text)));
 }
 
 /// A row's width shows a stray separator, which would move the key to another column. Between spaces, so would an
@@ -146,7 +145,7 @@ void require_aligned(const row& next, const layout& where) {
   const std::size_t width = where.header ? where.header->cells.size() : 1;
   if (next.cells.size() == width || (next.cells.size() < width && where.separator != ' ')) return;
   throw line_error(
-      next.line, fmt::format("there are {} cells, and should be {}; {}", next.cells.size(), width,
+      next.line, std::format("there are {} cells, and should be {}; {}", next.cells.size(), width,
                              next.cells.size() > width ? "is a separator inside a cell that has no quotes?"
                                                        : "spaces cannot separate cells that are empty or hold spaces"));
 }
@@ -205,7 +204,7 @@ std::optional<std::string> turned_upright(std::string_view text) {
   } else if (text.find_first_of("\r\n") != std::string_view::npos) {
     return std::nullopt;
   }
-  const auto used = std::ranges::find_if(separators, [&](char each) { return text.find(each) != text.npos; });
+  const auto used = std::ranges::find_if(separators, [&](char each) { return text.contains(each); });
   if (used == separators.end()) return std::nullopt;
   std::string list(text);
   std::ranges::replace(list, *used, '\n');

@@ -1,10 +1,10 @@
 // The map experiments: their axes, and the workload that each point of them means.
 #include <algorithm>
+#include <format>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
-
-#include <fmt/core.h>
 
 #include <slabkit/experiments/keys/key_file.hpp>
 #include <slabkit/experiments/maps/presets.hpp>
@@ -43,8 +43,8 @@ void ascend(const point& at, workload& work) {
 }
 
 void assign(const point& /*at*/, workload& work) {
-  work.counts[static_cast<int>(operation::assign)] = work.batch;
-  work.hit_shares[static_cast<int>(operation::assign)] = 1;
+  work.counts[std::to_underlying(operation::assign)] = work.batch;
+  work.hit_shares[std::to_underlying(operation::assign)] = 1;
 }
 
 void mix(const point& at, workload& work) {
@@ -57,8 +57,8 @@ void mix(const point& at, workload& work) {
 void scan(const point& at, workload& work) {
   const std::size_t length = at.count("length");
   work.measures = workload::measurement::range;
-  work.counts[static_cast<int>(operation::scan)] = work.batch;
-  work.hit_shares[static_cast<int>(operation::scan)] = 1;
+  work.counts[std::to_underlying(operation::scan)] = work.batch;
+  work.hit_shares[std::to_underlying(operation::scan)] = 1;
   work.shortest_scan = length - (length / 4);
   work.longest_scan = length + (length / 4);
 }
@@ -167,7 +167,7 @@ workload workload_of(const design& plan, const point& at, const key_file* file) 
 /// A file's keys are shared evenly among the resident set, the batch and the churn.
 std::string fit_to_file(const design& plan, const key_file& file, point& at) {
   if (at.is_chosen("key") && at.text("key") != file.type_name()) {
-    return fmt::format("the file's keys are {}", file.type_name());
+    return std::format("the file's keys are {}", file.type_name());
   }
   if (plan.has("distribution") && at.text("distribution") == "clustered") return "a file's keys cannot be clustered";
   at.set("key", file.type_name());
@@ -195,7 +195,7 @@ experiment on_structure(const design& plan, const registered_map& map, const key
       at.set("distribution", "zipf:0.99");
     }
     const registered_map* built = find_map(map.structure, at.text("key"));
-    if (built == nullptr) return fmt::format("it is not built for {} keys (SLABKIT_EXPERIMENT_KEYS)", at.text("key"));
+    if (built == nullptr) return std::format("it is not built for {} keys (SLABKIT_EXPERIMENT_KEYS)", at.text("key"));
     return obstacle(built->traits, workload_of(plan, at, file));
   };
   const auto run = [plan, &map, file](trial& running) {

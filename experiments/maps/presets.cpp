@@ -1,7 +1,6 @@
+#include <format>
 #include <string>
 #include <vector>
-
-#include <fmt/core.h>
 
 #include <slabkit/experiments/maps/presets.hpp>
 
@@ -11,8 +10,8 @@ namespace {
 void add_headline(catalog& all, bool on_host) {
   all.preset("headline", {"insert", "erase", "find", "mixed", "mixed/streams:1/calls:bulk"});
   for (const char* name : {"insert", "erase", "find"}) {
-    all.preset("headline", {fmt::format("{}/log2_n:{}/calls:plain", name, on_host ? 12 : 24)});
-    if (on_host) all.preset("headline", {fmt::format("{}/log2_n:16/log2_batch:14/cpu_threads:1", name)});
+    all.preset("headline", {std::format("{}/log2_n:{}/calls:plain", name, on_host ? 12 : 24)});
+    if (on_host) all.preset("headline", {std::format("{}/log2_n:16/log2_batch:14/cpu_threads:1", name)});
   }
 }
 
@@ -82,9 +81,9 @@ class wide_sweep {
 
   void vary(const char* name, const std::string& map, const std::string& base,
             const std::vector<std::string>& changes) {
-    const std::string request = fmt::format("{}/{}/{}", name, map, base);
+    const std::string request = std::format("{}/{}/{}", name, map, base);
     all_.preset("wide", {request});
-    for (const std::string& change : changes) all_.preset("wide", {fmt::format("{}/{}", request, change)});
+    for (const std::string& change : changes) all_.preset("wide", {std::format("{}/{}", request, change)});
   }
 
   catalog& all_;

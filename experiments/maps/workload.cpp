@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <format>
 #include <map>
 #include <numeric>
 #include <stdexcept>
-
-#include <fmt/core.h>
+#include <utility>
 
 #include <slabkit/experiments/harness/text.hpp>
 #include <slabkit/experiments/maps/workload.hpp>
@@ -63,7 +63,7 @@ std::string read_distribution(const std::string& text) {
   if (key_orders().contains(name)) return name;
   if (name == "zipf") return "zipf:0.99";
   const double skew = name.starts_with(zipf_prefix) ? parse<double>(name.substr(zipf_prefix.size())).value_or(0) : 0;
-  if (skew > 0 && skew <= 10) return fmt::format("{}{}", zipf_prefix, skew);
+  if (skew > 0 && skew <= 10) return std::string(zipf_prefix) + plain_text(skew);
   throw std::invalid_argument("uniform, ascending, descending, clustered or zipf:EXPONENT, above 0 and at most 10");
 }
 
@@ -79,7 +79,7 @@ std::string missing_call(const map_traits& traits, const workload& work) {
   }
   if (work.measures != workload::measurement::batch) return "";
   if ((work.operations() & ~(by_ref ? traits.ref_operations : traits.bulk_operations)) == 0) return "";
-  return fmt::format("its {} calls do not cover this mix", by_ref ? "ref" : "bulk");
+  return std::format("its {} calls do not cover this mix", by_ref ? "ref" : "bulk");
 }
 
 }  // namespace
@@ -112,7 +112,7 @@ void apply_mix(const std::string& mix, double hit_share, workload& work) {
   }
   // Under skew, inserts bring back the hot keys that erases remove; otherwise those would soon all be gone.
   work.inserts_are_skewed = work.skew != 0 && work.count_of(operation::erase) != 0;
-  work.hit_shares[static_cast<int>(operation::insert)] = work.inserts_are_skewed ? 1 : 0;
+  work.hit_shares[std::to_underlying(operation::insert)] = work.inserts_are_skewed ? 1 : 0;
 }
 
 void apply_distribution(const std::string& distribution, workload& work) {
@@ -132,9 +132,9 @@ std::string obstacle(const map_traits& traits, const workload& work) {
   if (traits.is_set) return "a set has no values to check";
   if (std::string reason = missing_call(traits, work); !reason.empty()) return reason;
   if (traits.largest != 0 && std::max(work.resident, work.batch) > traits.largest) {
-    return fmt::format("it is useful only up to {} keys", traits.largest);
+    return std::format("it is useful only up to {} keys", traits.largest);
   }
-  if (work.ids() > std::size_t{1} << usable_bits) return fmt::format("it needs more than 2^{} keys", usable_bits);
+  if (work.ids() > std::size_t{1} << usable_bits) return std::format("it needs more than 2^{} keys", usable_bits);
   if (erases == work.batch && erases > work.resident) return "the batch would erase more keys than there are";
   if (work.count_of(operation::scan) != 0 && work.longest_scan >= work.resident) {
     return "a range would be longer than the map";

@@ -1,4 +1,4 @@
-slabkit_add_program(stress SOURCES main.cpp stress.cu LIBRARIES CLI11::CLI11 fmt::fmt)
+slabkit_add_program(stress SOURCES main.cpp stress.cu LIBRARIES CLI11::CLI11)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(SLABKIT_BUILD_TESTS)

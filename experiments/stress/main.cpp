@@ -6,11 +6,11 @@
 #include <exception>
 #include <limits>
 #include <map>
+#include <print>
 #include <string>
 #include <vector>
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
 
 #include <slabkit/experiments/stress/stress.hpp>
 
@@ -25,10 +25,10 @@ struct share {
 };
 
 void print(const std::string& name, const report& done) {
-  fmt::print("{:<8} {:>13} {:>13} {:>13} {:>8.2f} {:>9.1f}", name, done.operations, done.updates, done.effective,
+  std::print("{:<8} {:>13} {:>13} {:>13} {:>8.2f} {:>9.1f}", name, done.operations, done.updates, done.effective,
              done.seconds, static_cast<double>(done.operations) / done.seconds / 1e6);
-  if (done.keys_left != 0) fmt::print(" {:>10} {:>11}", done.keys_left, done.bytes_left);
-  fmt::print("\n");
+  if (done.keys_left != 0) std::print(" {:>10} {:>11}", done.keys_left, done.bytes_left);
+  std::println();
   static_cast<void>(std::fflush(stdout));
 }
 
@@ -62,8 +62,8 @@ int run_all(int argc, char** argv) {
   double weights = 0;
   for (const std::string& name : names) weights += known.at(name).weight;
 
-  fmt::print("{:<8} {:>13} {:>13} {:>13} {:>8} {:>9} {:>10} {:>11}\n", "workload", "operations", "updates", "effective",
-             "seconds", "M/s", "keys left", "bytes left");
+  std::println("{:<8} {:>13} {:>13} {:>13} {:>8} {:>9} {:>10} {:>11}", "workload", "operations", "updates", "effective",
+               "seconds", "M/s", "keys left", "bytes left");
   report total;
   for (const std::string& name : names) {
     const auto [kind, weight] = known.at(name);
@@ -78,7 +78,7 @@ int run_all(int argc, char** argv) {
     total.seconds += done.seconds;
   }
   if (names.size() > 1) print("all", total);
-  fmt::print("Every operation is accounted for.\n");
+  std::println("Every operation is accounted for.");
   return EXIT_SUCCESS;
 }
 

@@ -6,8 +6,9 @@
 
 #ifdef __CUDACC__
 #include <cub/device/device_select.cuh>
-#include <thrust/iterator/constant_iterator.h>
 #include <thrust/iterator/discard_iterator.h>
+
+#include <slabkit/kernels/primitives/iterators.cuh>
 #endif
 
 #include <slabkit/kernels/buffer.cuh>
@@ -62,7 +63,7 @@ template <backend Backend, class KeysIn, class KeysOut, class Equal>
 void unique_keys(KeysIn keys_in, KeysOut keys_out, std::uint64_t* count_out, std::size_t count, Equal equal,
                  stream_ref<Backend> stream = {}) {
   // `cub::DeviceSelect::Unique` takes no predicate.
-  unique_pairs<Backend>(keys_in, thrust::constant_iterator<char>(0), keys_out, thrust::discard_iterator<>(), count_out,
+  unique_pairs<Backend>(keys_in, detail::constant_iterator<char>(0), keys_out, thrust::discard_iterator<>(), count_out,
                         count, equal, stream);
 }
 #endif

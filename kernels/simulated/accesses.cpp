@@ -106,7 +106,7 @@ std::uint64_t update(operation kind, void* address, int bytes, std::uint64_t val
     m.last_change = m.clock;
     m.fruitless_pauses = 0;
   }
-  m.record(writes ? operation_names[static_cast<int>(kind)] : "failed compare_exchange", address, current);
+  m.record(writes ? operation_names[std::to_underlying(kind)] : "failed compare_exchange", address, current);
   return old;
 }
 

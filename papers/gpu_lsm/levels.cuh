@@ -9,7 +9,6 @@
 #include <cuda/std/optional>
 #include <cuda/std/utility>
 #include <thrust/iterator/counting_iterator.h>
-#include <thrust/iterator/tabulate_output_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
 
 #ifdef __CUDACC__
@@ -17,6 +16,7 @@
 #endif
 
 #include <slabkit/kernels/primitives/cub_call.cuh>
+#include <slabkit/kernels/primitives/iterators.cuh>
 #include <slabkit/structures/core/context.cuh>
 #include <slabkit/structures/core/query_kernels.cuh>
 
@@ -235,7 +235,8 @@ void merge(entries<Key, Value> log, level older, level newer, level both, Compar
   };
   const auto first = keys_of(older);
   const auto second = keys_of(newer);
-  const thrust::tabulate_output_iterator<write_entry<Key, Value>> out({log, older, newer, both.begin});
+  const write_entry<Key, Value> write{log, older, newer, both.begin};
+  const detail::tabulate_output_iterator<write_entry<Key, Value>> out(write);
   const older_first<Key, Compare> order{compare};
   if constexpr (Backend::on_host) {
     std::merge(first, first + older.size, second, second + newer.size, out, order);

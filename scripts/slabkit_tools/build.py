@@ -18,11 +18,15 @@ def toolchain(gpu: Gpu | None) -> dict[str, str]:
     install.build_tools()
     if gpu is None:
         return {"CMAKE_CXX_COMPILER": install.compiler(), "CCCL_ROOT": str(install.cccl_root())}
-    return {
+    nvcc = install.nvcc()
+    tools = {
         "CMAKE_CXX_COMPILER": install.compiler(),
-        "CMAKE_CUDA_COMPILER": str(install.nvcc()),
+        "CMAKE_CUDA_COMPILER": str(nvcc),
         "CMAKE_CUDA_ARCHITECTURES": f"{gpu.architecture or DEFAULT_ARCHITECTURE}-real",
     }
+    if install.takes_gcc_16(nvcc):
+        tools["CMAKE_CUDA_HOST_COMPILER"] = install.compiler()
+    return tools
 
 
 @contextmanager

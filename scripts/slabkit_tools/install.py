@@ -34,15 +34,15 @@ class Package:
 HARNESS_PACKAGES = (
     Package("libbenchmark-dev", header="benchmark/benchmark.h"),
     Package("libcli11-dev", header="CLI/CLI.hpp"),
-    Package("libfmt-dev", header="fmt/format.h"),
     Package("nlohmann-json3-dev", header="nlohmann/json.hpp"),
 )
 DOCTEST = Package("doctest-dev", header="doctest/doctest.h")
 BOOST_CONTEXT = Package("libboost-context-dev", library="libboost_context")
 GIT = Package("git", program="git")
 
-_CUDA_VERSION = (13, 0)
-_CMAKE_VERSION = (3, 25)
+OLDEST_CUDA = (13, 0)
+_OLDEST_CUDA_FOR_GCC_16 = (13, 4)
+_OLDEST_CMAKE = (4, 4)
 
 
 def compiler() -> str:
@@ -127,7 +127,7 @@ def build_tools() -> None:
     """Puts CMake and Ninja on this process's PATH."""
 
     def missing() -> list[str]:
-        versions = {"cmake": _CMAKE_VERSION, "ninja": (1, 10)}
+        versions = {"cmake": _OLDEST_CMAKE, "ninja": (1, 10)}
         return [tool for tool, oldest in versions.items() if _version([tool, "--version"]) < oldest]
 
     if missing():
@@ -141,21 +141,26 @@ def _from_wheels(requirements: Sequence[str]) -> Path:
     return Path(output([python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]) or "") / "nvidia/cu13"
 
 
+def cuda_version(nvcc: str | Path) -> tuple[int, ...]:
+    return _version([nvcc, "--version"], r"release (\d+)\.(\d+)")
+
+
+def takes_gcc_16(nvcc: str | Path) -> bool:
+    return cuda_version(nvcc) >= _OLDEST_CUDA_FOR_GCC_16
+
+
 def _system_nvcc() -> Path | None:
-    """The nvcc that CUDACXX names, or else the first usable one in the usual places."""
-
-    def is_usable(nvcc: str) -> bool:
-        return _version([nvcc, "--version"], r"release (\d+)\.(\d+)") >= _CUDA_VERSION
-
-    chosen = os.environ.get("CUDACXX")
-    if chosen and not is_usable(chosen):
-        raise UserError(f"CUDACXX is {chosen}, which is not an nvcc of CUDA 13 or later")
-    found = (shutil.which(name) for name in (chosen or "nvcc", "/usr/local/cuda/bin/nvcc"))
-    return next((Path(nvcc).resolve() for nvcc in found if nvcc and is_usable(nvcc)), None)
+    """The nvcc that CUDACXX names, or else the first in the usual places that takes GCC 16."""
+    if chosen := os.environ.get("CUDACXX"):
+        if cuda_version(chosen) < OLDEST_CUDA:
+            raise UserError(f"CUDACXX is {chosen}, which is not an nvcc of CUDA 13 or later")
+        return Path(shutil.which(chosen) or chosen).resolve()
+    found = (shutil.which(name) for name in ("nvcc", "/usr/local/cuda/bin/nvcc"))
+    return next((Path(nvcc).resolve() for nvcc in found if nvcc and takes_gcc_16(nvcc)), None)
 
 
 def nvcc() -> Path:
-    """The nvcc of CUDA 13: the system's, or else the one in NVIDIA's wheels."""
+    """The system's nvcc if it will do, or else the one in NVIDIA's wheels."""
     if found := _system_nvcc():
         return found
     toolkit = _from_wheels(_requirements(["nvcc"]))

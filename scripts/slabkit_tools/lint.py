@@ -54,12 +54,15 @@ def _tidy_commands(tidy: Path, files: Sequence[Path], scratch: Path) -> Iterator
     """One command a source, and two for all the headers together, since parsing CCCL is most of the cost."""
     install.system_packages(*install.HARNESS_PACKAGES, install.DOCTEST, install.BOOST_CONTEXT)
     cuda = install.nvcc().parents[1]
-    common = ["-std=c++20", "-Wall", "-Wextra", f"-I{ROOT}/include", f"-isystem{cuda}/include/cccl"]
-    common += ["-U__DEPRECATED"]  # Or clang blames the caller for libstdc++ 12's own deprecated calls.
-    as_cpp = ["-xc++", *common, "-DSLABKIT_BACKEND=slabkit::cpu"]
-    as_simulated = ["-xc++", *common, "-DSLABKIT_BACKEND=slabkit::simulated", "-DSLABKIT_SIMULATED"]
-    as_cuda = ["-xcuda", *common, "-DSLABKIT_BACKEND=slabkit::gpu", f"--cuda-path={cuda}", "--cuda-host-only"]
-    as_cuda += ["-nocudalib", "-Wno-unknown-cuda-version", f"-idirafter{scratch}"]
+    common = ["-Wall", "-Wextra", f"-I{ROOT}/include", f"-isystem{cuda}/include/cccl"]
+    libgcc = Path(output([install.compiler(), "-print-libgcc-file-name"]) or "")
+    common += [f"--gcc-install-dir={libgcc.parent}"]  # The standard library of the build, not the first that is found.
+    common += ["-Wno-#warnings"]  # Under Clang, doctest 2.4 includes <ciso646>, which warns that it is obsolete.
+    as_cpp = ["-xc++", "-std=c++23", *common, "-DSLABKIT_BACKEND=slabkit::cpu"]
+    as_simulated = ["-xc++", "-std=c++23", *common, "-DSLABKIT_BACKEND=slabkit::simulated", "-DSLABKIT_SIMULATED"]
+    as_cuda = ["-xcuda", "-std=c++20", *common, "-DSLABKIT_BACKEND=slabkit::gpu", f"--cuda-path={cuda}"]
+    as_cuda += ["--cuda-host-only", "-nocudalib", "-Wno-unknown-cuda-version", f"-idirafter{scratch}"]
+    as_cuda += [f"-isystem{cuda}/include", "-Wno-unknown-attributes"]  # Clang lacks nvcc's `__maxnreg__`.
     (scratch / "curand_mtgp32_kernel.h").touch()  # Clang includes this unasked, and nvcc's wheels lack it.
 
     def command(file: Path, flags: Sequence[str]) -> Command:

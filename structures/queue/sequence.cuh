@@ -209,7 +209,7 @@ class sequence {
                                       stream_ref<Backend> stream = {}) {
     if (limit != 0) require_accessible<Backend>(out);
     const auto items = ref();
-    const auto pop_one = [items, out] SLABKIT_HD(room & call) { return items.pop_next(call, out); };
+    const auto pop_one = [items, out] SLABKIT_HD(room& call) { return items.pop_next(call, out); };
     in_new_room(limit, pop_one, count_out, nullptr, stream);
   }
 
@@ -238,7 +238,7 @@ class sequence {
                                            std::uint64_t* refused, stream_ref<Backend> stream) {
     if (count != 0) require_accessible<Backend>(first);
     const auto items = ref();
-    const auto push_one = [items, first] SLABKIT_HD(room & call) { return items.push_next(call, first); };
+    const auto push_one = [items, first] SLABKIT_HD(room& call) { return items.push_next(call, first); };
     in_new_room(count, push_one, count_out, refused, stream);
   }
 

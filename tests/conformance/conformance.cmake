@@ -39,7 +39,7 @@ endforeach()
 # Each backend gets test-NAME-KEY-BACKEND for one key type. SLABKIT_EXHAUSTIVE adds the other key types, and the other
 # tuning as test-NAME-KEY-tiny-BACKEND or test-NAME-KEY-default-simulated.
 function(slabkit_add_conformance NAME HEADER TYPE)
-  cmake_parse_arguments(PARSE_ARGV 3 arg "LOCK_FREE;SANITIZE" "TINY;LARGEST" "KEYS;BACKENDS;PATHS;SELDOM")
+  cmake_parse_arguments(PARSE_ARGN arg "LOCK_FREE;SANITIZE" "TINY;LARGEST" "KEYS;BACKENDS;PATHS;SELDOM")
   _slabkit_refuse_unknown("slabkit_register(${NAME})")
   if(NOT arg_KEYS)
     set(arg_KEYS u32 f64 struct i64)

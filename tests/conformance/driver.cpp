@@ -120,7 +120,7 @@ std::vector<element> structure::contents() {
     std::vector<call> finds;
     for (const id key : remembered_) finds.push_back({op::find, key});
     const std::size_t reported = std::exchange(all, {}).size();
-    for (const answer& each : ask(finds)) all.insert(all.end(), each.given.begin(), each.given.end());
+    for (const answer& each : ask(finds)) all.append_range(each.given);
     expect(all.size() == reported, "size() is not the number of keys that can be found");
   }
   expect(std::ranges::is_sorted(all, {}, &element::key), "copy_to is out of order");

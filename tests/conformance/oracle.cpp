@@ -152,7 +152,7 @@ call_source::call_source(std::uint64_t seed, std::size_t keys) : chance(seed) {
     const std::size_t run = chance.one_in(2) ? 1 : 1 + chance.below(keys / 2);
     for (id key = first; key < ids && key < first + run && chosen.size() < keys; ++key) chosen.insert(key);
   }
-  keys_.assign(chosen.begin(), chosen.end());
+  keys_.assign_range(chosen);
 }
 
 call call_source::next(op what) { return next(what, pick(keys_)); }

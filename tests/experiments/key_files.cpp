@@ -171,7 +171,7 @@ TEST_CASE("what cannot be read for certain is refused, with the line and the cau
     const std::string said = temporary_file(each.text).complaint(each.column);
     CAPTURE(each.text);
     CAPTURE(said);
-    CHECK(said.find(each.says) != std::string::npos);
+    CHECK(said.contains(each.says));
   }
   CHECK_THROWS_WITH(read_keys({"no/such/file", ""}), "no/such/file: No such file or directory");
 }

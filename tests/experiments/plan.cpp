@@ -47,6 +47,11 @@ TEST_CASE("a size takes any value in any spelling, and one value runs once") {
   CHECK((names({{"fill/tree/log2_n:2..7:4"}, {}, {}}) == texts{"fill/tree/log2_n:2", "fill/tree/log2_n:6"}));
 }
 
+TEST_CASE("a number in a name has no exponent, and reads back as it was") {
+  CHECK((number_axis("share", "0", 0, 1e6).expand("share", "1e5,1e-4,0.30000000000000004") ==
+         texts{"100000", "0.0001", "0.30000000000000004"}));
+}
+
 TEST_CASE("the command line overrides a preset") {
   CHECK((names({{"quick"}, {}, {}}) == texts{"fill/tree/log2_n:4", "fill/tree/log2_n:6"}));
   CHECK((names({{"quick"}, {}, {"n=5", "mix=95/5,A", "distribution=Zipf:0.80"}}) ==

@@ -53,3 +53,4 @@ foreach(backend IN ITEMS cpu gpu)
 endforeach()
 
 slabkit_add_python_test(missing_calls test_missing_calls.py COMPILERS)
+slabkit_add_python_test(system_toolkit test_system_toolkit.py COMPILERS)

@@ -85,7 +85,7 @@ def test_a_project_links_slabkit_and_nothing_else(request, prefix, tmp_path, way
     folder = build(HERE / "consumer", tmp_path, f"-DLANGUAGE={language}", f"-D{where}")
 
     cache = (folder / "CMakeCache.txt").read_text()
-    assert not [name for name in ("doctest", "benchmark", "Boost", "CLI11", "fmt") if f"\n{name}_DIR" in cache]
+    assert not [name for name in ("doctest", "benchmark", "Boost", "CLI11") if f"\n{name}_DIR" in cache]
     if language == "CXX":
         assert "CMAKE_CUDA_COMPILER:" not in cache
         succeed(folder / "consumer")

@@ -141,6 +141,30 @@ def test_without_root_the_one_command_is_printed(monkeypatch, tmp_path):
         install.system_packages(install.GIT)
 
 
+def fake_nvcc(folder, release):
+    (folder / "nvcc").write_text(f"#!/bin/sh\necho 'Cuda compilation tools, release {release}'\n")
+    (folder / "nvcc").chmod(0o755)
+    return folder / "nvcc"
+
+
+@pytest.mark.parametrize(("release", "is_taken"), [("13.3", False), ("13.4", True), ("14.0", True)])
+def test_the_systems_nvcc_is_taken_only_if_it_takes_gcc_16(monkeypatch, tmp_path, release, is_taken):
+    nvcc = fake_nvcc(tmp_path, release)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("CUDACXX", raising=False)
+    monkeypatch.delenv("CCCL_ROOT", raising=False)
+    monkeypatch.setattr(install, "_from_wheels", lambda requirements: tmp_path / "wheels")
+    assert (install.cccl_root() == nvcc.parents[1]) == is_taken
+
+
+def test_cudacxx_may_name_any_nvcc_of_cuda_13(monkeypatch, tmp_path):
+    monkeypatch.setenv("CUDACXX", str(fake_nvcc(tmp_path, "13.0")))
+    assert install.nvcc() == tmp_path / "nvcc"
+    fake_nvcc(tmp_path, "12.9")
+    with pytest.raises(UserError, match="not an nvcc of CUDA 13"):
+        install.nvcc()
+
+
 def test_with_everything_present_nothing_is_installed(monkeypatch):
     monkeypatch.setattr(install, "run", pytest.fail)
     install.system_packages(install.DOCTEST, *install.HARNESS_PACKAGES)

@@ -5,9 +5,9 @@
 #include <cstdint>
 
 #include <thrust/iterator/counting_iterator.h>
-#include <thrust/iterator/tabulate_output_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
 
+#include <slabkit/kernels/primitives/iterators.cuh>
 #include <slabkit/tests/conformance/interpreter.cuh>
 
 namespace slabkit::conformance {
@@ -45,8 +45,7 @@ auto count_generated(Map& map, std::int64_t count, std::uint64_t* hits)
     -> decltype(map.contains(std::declval<typename Map::key_type*>(), std::declval<typename Map::key_type*>(),
                              std::declval<bool*>())) {
   const auto keys = generated<typename Map::key_type>();
-  map.contains(keys, keys + count,
-               thrust::tabulate_output_iterator<count_hit, thrust::use_default, std::int64_t>({hits}));
+  map.contains(keys, keys + count, slabkit::detail::tabulate_output_iterator<count_hit>(count_hit{hits}));
 }
 
 }  // namespace slabkit::conformance

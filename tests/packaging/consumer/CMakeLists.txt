@@ -1,5 +1,5 @@
 # A user's project. LANGUAGE is CUDA or CXX. With a REPOSITORY it fetches slabkit, and otherwise finds it installed.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(consumer LANGUAGES ${LANGUAGE})
 
 if(REPOSITORY)
