@@ -176,11 +176,15 @@ class alignas(line_bytes) slab {
 
   /// Gives the slots [from, to) the entries `entry_at(slot)`. That is called for whole groups of slots, from the last
   /// slot down or from the first up, and may read any slot that is yet to come. What it gives for a slot below `from`
-  /// must be what the slot holds, and for one from `to` on may be written too. Its bounds may become those of `model`.
-  template <sweep Sweep>
-  SLABKIT_INLINE void fill(const slab* model, int from, int to, auto entry_at) {
+  /// must be what the slot holds, and for one from `to` on may be written too. Its bounds may become those of `model`,
+  /// which points to a slab or is the literal `nullptr`.
+  template <sweep Sweep, class Model>
+  SLABKIT_INLINE void fill(Model model, int from, int to, auto entry_at) {
     if (from >= to) return;
-    if (is_one_line && model != this) to = Slots;  // L2 would otherwise fetch the rest of a sector from memory.
+    constexpr bool has_model = !std::is_null_pointer_v<Model>;
+    bool in_place = false;
+    if constexpr (has_model) in_place = model == this;
+    if (is_one_line && !in_place) to = Slots;  // L2 would otherwise fetch the rest of a sector from memory.
     constexpr bool down = Sweep == sweep::down;
     SLABKIT_ROLLED
     for (int first = stride >= Slots ? 0 : (down ? to - 1 : from) / stride * stride;;
@@ -194,8 +198,8 @@ class alignas(line_bytes) slab {
           const entry next = entry_at(first + i);
           keys[i] = next.key;
           items[i] = next.item;
-        } else if (model != nullptr && first + i <= high) {
-          keys[i] = model->key<true>(first + i);
+        } else if constexpr (has_model) {
+          if (first + i <= high) keys[i] = model->template key<true>(first + i);
         }
       }
       keys_.write(first, keys, from, to);

@@ -31,6 +31,8 @@ foreach(backend IN ITEMS cpu gpu)
   if(backend STREQUAL "cpu")
     slabkit_add_program(headers SOURCES main.cpp ${alone} "${folder}/first.cu" BACKENDS cpu)
     target_compile_options(headers-cpu PRIVATE -O0)
+    slabkit_add_program(headers SOURCES optimised.cu BACKENDS cpu)
+    set_source_files_properties(optimised.cu PROPERTIES COMPILE_OPTIONS "-O3;-DNDEBUG")
     continue()
   endif()
 
