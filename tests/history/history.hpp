@@ -1,7 +1,8 @@
 // Records of concurrent calls, and the checks that some legal order of them explains their results.
 //
-// Keys and values are numbers here; a test maps its own types to them, keeping the keys' order. Times come from
-// `clock.cuh`. A call that was refused for lack of memory must have changed nothing, so it is left out.
+// Keys and values are numbers here; a test maps its own types to them, keeping the keys' order. The two highest
+// values are reserved. Times come from `clock.cuh`. A call that was refused for lack of memory must have changed
+// nothing, so it is left out.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,7 @@
 // Wing and Gong's search for a linearization, with Lowe's memory of the dead ends.
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <unordered_set>
 #include <utility>
@@ -14,6 +15,8 @@ constexpr std::size_t most_dead_ends = 5'000'000;
 
 /// The stored value, or `none`.
 using state = std::uint64_t;
+/// Stands for every value that no call saw, nor anything added to it.
+constexpr state unseen = none - 1;
 
 std::optional<state> apply(const slot_call& call, state before) {
   const bool present = before != none;
@@ -25,7 +28,7 @@ std::optional<state> apply(const slot_call& call, state before) {
     case point_kind::assign:
       return call.value;
     case point_kind::add:
-      return present ? before + call.value : none;
+      return present && before != unseen ? before + call.value : before;
     case point_kind::erase:
       return none;
     default:
@@ -46,6 +49,23 @@ bool interchangeable(const slot_call& a, const slot_call& b) {
          (a.kind == point_kind::erase || a.value == b.value);
 }
 
+/// Values that nobody saw need not be told apart, which makes their writers interchangeable. A value may have been seen
+/// after any of the additions, which wrap around.
+void forget_unseen_values(std::vector<slot_call>& calls) {
+  std::set<std::uint64_t> seen;
+  std::uint64_t most_added = 0;
+  for (const slot_call& call : calls) {
+    if (call.seen != none) seen.insert(call.seen);
+    if (call.kind == point_kind::add) most_added += std::min(call.value, none - most_added);
+  }
+  for (slot_call& call : calls) {
+    if (call.kind == point_kind::add) continue;
+    auto nearest = seen.lower_bound(call.value);
+    if (nearest == seen.end()) nearest = seen.begin();
+    if (seen.empty() || *nearest - call.value > most_added) call.value = unseen;
+  }
+}
+
 std::uint64_t mix(std::uint64_t z) {
   z = (z ^ (z >> 32)) * 0xd6e8feb86659fd93;
   z = (z ^ (z >> 32)) * 0xd6e8feb86659fd93;
@@ -56,14 +76,7 @@ class search {
  public:
   explicit search(std::vector<slot_call> calls) : calls_(std::move(calls)) {
     std::ranges::sort(calls_, {}, [](const slot_call& call) { return call.during.start; });
-    for (const slot_call& call : calls_) {
-      if (call.seen != none) seen_values_.insert(call.seen);
-      values_are_derived_ |= call.kind == point_kind::add;
-    }
-    // Values that nobody saw need not be told apart, which makes their writers interchangeable.
-    for (slot_call& call : calls_) {
-      if (!values_are_derived_ && !seen_values_.contains(call.value)) call.value = none - 1;
-    }
+    forget_unseen_values(calls_);
   }
 
   bool run() { return explain({}, none); }
@@ -114,8 +127,6 @@ class search {
   }
 
   std::vector<slot_call> calls_;
-  std::unordered_set<std::uint64_t> seen_values_;
-  bool values_are_derived_ = false;
   std::unordered_set<std::uint64_t> visited_;
 };
 

@@ -127,6 +127,19 @@ TEST_CASE("the check of one key agrees with a search through every order") {
   CHECK(accepted < 4500);
 }
 
+TEST_CASE("many overlapping writes that nobody saw are checked beside an addition") {
+  const auto may_end_as = [](std::uint64_t last) {
+    map_history calls{
+        .before = {{0, 1}}, .points = {{{0, 1, 2}, point_kind::add, present, 0, 1}}, .after = {{0, last}}};
+    for (std::uint64_t i = 1; i <= 40; ++i) calls.points.push_back({{i, 1, 2}, point_kind::assign, unknown, 0, 10 * i});
+    return accepts(check_map, calls);
+  };
+  CHECK(may_end_as(10));
+  CHECK(may_end_as(11));
+  CHECK_FALSE(may_end_as(12));
+  CHECK_FALSE(may_end_as(2));
+}
+
 TEST_CASE("a lost insert is reported with the calls on its key") {
   const map_history calls{.points = {{{4, 1, 2}, point_kind::insert, absent, 5, 50}}};
   CHECK_THROWS_WITH(check_map(calls),
